@@ -1,0 +1,1 @@
+"""Samples in, one vector per feature per window out."""

@@ -1,0 +1,1 @@
+"""Stridula: a streaming time-series classifier."""

@@ -1,0 +1,1 @@
+"""C-step: feature vectors in, class memberships out."""

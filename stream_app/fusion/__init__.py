@@ -1,0 +1,1 @@
+"""D-step: a decision profile in, one set of memberships out."""

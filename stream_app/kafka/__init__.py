@@ -1,0 +1,1 @@
+"""Message formats, the Faust worker and the sender."""

@@ -1,0 +1,54 @@
+"""What the engine gives back. Encoded as JSON, these records are the published messages."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+MESSAGE_VERSION = 1
+UNKNOWN = "unknown"
+
+
+class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A stretch of a stream (`stream`, `run` and `id`) or of a file (`path`), and its label."""
+
+    version: int
+    model: str
+    id: str | None = None
+    stream: str | None = None
+    run: str | None = None
+    path: str | None = None
+    start_s: float
+    end_s: float
+    start: datetime | None = None
+    end: datetime | None = None
+    label: str
+    confidence: float
+
+
+class Result(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """The memberships of one window after the T-step, or of a whole file."""
+
+    top: str
+    present: dict[str, float]
+    memberships: dict[str, float]
+
+
+class ChunkRange(Struct, frozen=True):
+    """The messages that hold a detection's samples, among those of other streams."""
+
+    topic: str
+    partition: int
+    first_offset: int
+    last_offset: int
+
+
+class Detection(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """One event, or one piece of a long one. `profile` and `template` are feature → class → degree.
+
+    Classes whose degree rounds to zero are left out of both.
+    """
+
+    continues: bool
+    profile: dict[str, dict[str, float]]
+    template: dict[str, dict[str, float]]
+    chunks: ChunkRange | None = None

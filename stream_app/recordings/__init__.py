@@ -1,0 +1,1 @@
+"""Audio, sensor tables and labels in; result tables out."""

@@ -1,0 +1,1 @@
+"""T-step, and the merging of windows into detections."""
