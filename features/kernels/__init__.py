@@ -1,0 +1,3 @@
+"""The numba kernels, and what calls them. Only `loader` is imported unless one needs compiling."""
+
+LANES = 16

@@ -1,0 +1,112 @@
+"""A numba type for sixteen float32 values that are computed on together.
+
+Each lane goes through the same instructions, so a value never depends on its place in a batch.
+LLVM maps the type onto whatever vector registers the processor has.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic, models, overload, register_model
+
+from features.kernels import LANES
+
+Pointer = Any
+Lanes = Any
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_LANES = _LanesType("lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a function that kernels call."""
+    compiled: Callable[..., Any] = njit(forceinline=True, error_model="numpy")(function)
+    return compiled
+
+
+def _instruction(result: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
+    """A numba function of one to three arguments, whose code is `emit(builder, *arguments)`."""
+
+    def typed(*arguments: Any) -> Any:
+        return result(*arguments), lambda _, builder, __, values: emit(builder, *values)
+
+    by_arity = {
+        1: lambda _, a: typed(a),
+        2: lambda _, a, b: typed(a, b),
+        3: lambda _, a, b, c: typed(a, b, c),
+    }
+    function: Callable[..., Any] = intrinsic(by_arity[emit.__code__.co_argcount - 1])
+    return function
+
+
+def _address(builder: Any, pointer: Any, index: Any) -> Any:
+    return builder.bitcast(builder.gep(pointer, [index]), _VECTOR.as_pointer())
+
+
+def _store(builder: Any, pointer: Any, index: Any, value: Any) -> None:
+    builder.store(value, _address(builder, pointer, index), align=4)
+
+
+def _pack(builder: Any, values: list[Any]) -> Any:
+    vector = _VECTOR(ir.Undefined)
+    for lane, value in enumerate(values):
+        vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
+    return vector
+
+
+def _load(builder: Any, pointer: Any, index: Any) -> Any:
+    element = pointer.type.pointee
+    address = builder.bitcast(
+        builder.gep(pointer, [index]), ir.VectorType(element, LANES).as_pointer()
+    )
+    loaded = builder.load(address, align=1)
+    return builder.sitofp(loaded, _VECTOR) if isinstance(element, ir.IntType) else loaded
+
+
+def _shuffle(order: list[int]) -> Callable[..., Any]:
+    mask = ir.VectorType(ir.IntType(32), LANES)(order)
+    return _instruction(_LANES, lambda builder, a, b: builder.shuffle_vector(a, b, mask))
+
+
+def _mask(builder: Any, a: Any, b: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
+
+
+def _operator(symbol: Any, name: str) -> None:
+    apply = _instruction(
+        _LANES, lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+    )
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+
+
+load = _instruction(_LANES, _load)
+store = _instruction(types.void, _store)
+splat = _instruction(_LANES, lambda builder, value: _pack(builder, [value] * LANES))
+minimum = _instruction(
+    _LANES, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
+)
+lanes_at_most = _instruction(types.int64, _mask)  # bit i is set where a[i] <= b[i]
+lowest_bit = _instruction(types.int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
+count_bits = _instruction(types.int64, lambda builder, bits: builder.ctpop(bits))
+_INTERLEAVED = [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
+zip_low = _shuffle(_INTERLEAVED[:LANES])
+zip_high = _shuffle(_INTERLEAVED[LANES:])
+_operator(operator.add, "fadd")
+_operator(operator.sub, "fsub")
+_operator(operator.mul, "fmul")

@@ -1,0 +1,97 @@
+"""Band powers of short frames. Bands and frames are stated in hertz and seconds, so the same
+sound gives the same powers at any sample rate, and nothing needs resampling."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from features.arrays import Array, Floats, Ints
+from features.kernels import LANES
+from features.kernels.loader import aligned_empty, run_kernel
+
+_OVERSAMPLING = 8
+
+
+class BandAnalyser:
+    """Hann-tapered frames of `frame_s`, summed into triangular bands.
+
+    Band i rises from `edges_hz[i]` to 1 at the next edge and falls to 0 at the one after.
+    """
+
+    def __init__(self, rate: float, frame_s: float, edges_hz: tuple[float, ...]) -> None:
+        exact_length = max(frame_s * rate, 4)
+        self.length = round(exact_length)
+        self.size = max(LANES, 1 << (self.length - 1).bit_length())
+        self.taper = np.zeros(_round_up(self.length), np.float32)
+        self.taper[: self.length] = (
+            np.sin(np.pi * (np.arange(self.length) + 0.5) / exact_length) ** 2
+        )
+        turns = np.exp(-2j * np.pi * np.arange(self.size) / self.size)
+        self._twiddles = turns.astype(np.complex64).view(np.float32)
+        self._places = _bit_reversed(self.size // 2)
+
+        bands = [
+            _triangle(np.array(edges_hz[i : i + 3]) * self.size / rate, self.size // 2)
+            for i in range(len(edges_hz) - 2)
+        ]
+        self.first_bins = np.array([first for first, _ in bands], np.int64)
+        self.bounds = np.cumsum([0] + [len(weights) for _, weights in bands])
+        # The kernel's powers are four times too large, and one-sided bins count twice.
+        scale = 1 / (2 * self.size * np.square(self.taper).sum())
+        self.weights = (np.concatenate([weights for _, weights in bands]) * scale).astype("f4")
+
+    def powers(self, signal: Array, starts: Ints) -> Floats:
+        """Return (bands, frames): the mean square in each band of the frames at ascending `starts`.
+
+        `signal` is int16, or float32 with full scale 1. Past its end there is silence.
+        """
+        missing = starts[-1] + len(self.taper) - len(signal)
+        if missing > 0:
+            signal = np.concatenate([signal, np.zeros(missing, signal.dtype)])
+        padded = np.full(_round_up(len(starts)), starts[-1], np.int64)
+        padded[: len(starts)] = starts
+        taper = self.taper / 32768 if signal.dtype == np.int16 else self.taper
+        out = np.empty((len(self.first_bins), len(padded)), np.float32)
+        work = aligned_empty((2 * self.size + LANES) * LANES)
+        run_kernel(
+            "band_power",
+            *(signal, padded, len(padded), taper, len(taper), self.size),
+            *(self._twiddles, self._places, self.first_bins, self.bounds, self.weights, len(out)),
+            *(work, work[self.size * LANES :], out),
+        )
+        return out[:, : len(starts)]
+
+
+band_analyser = lru_cache(maxsize=64)(BandAnalyser)
+
+
+def mel_edges(low_hz: float, high_hz: float, bands: int, knee_hz: float = 700) -> tuple[float, ...]:
+    """Edges that are evenly spaced well below `knee_hz` and logarithmic well above it."""
+    return tuple((np.geomspace(low_hz + knee_hz, high_hz + knee_hz, bands + 2) - knee_hz).tolist())
+
+
+def _triangle(edges: Floats, last_bin: int) -> tuple[int, Floats]:
+    """A band's first bin and weights, integrating the spectrum as interpolated between bins."""
+    top = min(edges[2], last_bin)
+    if edges[0] >= top:
+        return 0, np.zeros(0)
+    steps = int((top - edges[0] + 2) * _OVERSAMPLING)
+    width = (top - edges[0]) / steps
+    places = edges[0] + (np.arange(steps) + 0.5) * width
+    mass = np.interp(places, edges, [0, 1, 0]) * width
+    first = int(edges[0])
+    below = places.astype(np.int64) - first
+    share = places % 1
+    weights = np.bincount(np.r_[below, below + 1], np.r_[mass * (1 - share), mass * share])
+    return first, weights
+
+
+def _bit_reversed(points: int) -> Ints:
+    order = np.zeros(1, np.int64)
+    while len(order) < points:
+        order = np.concatenate([2 * order, 2 * order + 1])
+    return order
+
+
+def _round_up(count: int) -> int:
+    return -(-count // LANES) * LANES
