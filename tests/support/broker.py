@@ -1,0 +1,160 @@
+"""One Apache Kafka node on loopback, run from jars that Maven resolves into `.cache/`.
+
+`python -m tests.support.broker` runs one on `KAFKA_PORT` (default 9092) until it is stopped.
+"""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+
+from tests.support.environment import ROOT
+
+POM = Path(__file__).with_name("kafka-pom.xml")
+COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-Xmx512m"]
+CLUSTER_ID = "c3RyaWR1bGEtdGVzdGluZw"
+
+
+def kafka_jars():
+    """The folder of the broker's jars, fetched once however many processes ask."""
+    jars = ROOT / ".cache" / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    jars.parent.mkdir(exist_ok=True)
+    with jars.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not jars.exists():
+            scratch = jars.with_suffix(".part")
+            shutil.rmtree(scratch, ignore_errors=True)
+            maven = ["mvn", "-q", "-B", "-f", POM, COPY_JARS, f"-DoutputDirectory={scratch}"]
+            subprocess.run(maven, check=True, stdout=sys.__stderr__)
+            scratch.rename(jars)
+    return jars
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Broker:
+    """A KRaft node that keeps its data in `folder`, so that it can be killed and started again.
+
+    `address` is known before it starts. `listeners` adds named listeners, as name → protocol,
+    whose ports are then in `ports`; `settings` overrides server properties.
+    """
+
+    def __init__(self, folder, port=None, listeners=None, settings=None):
+        self.folder = Path(folder)
+        self.protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
+        self.ports = {name: free_port() for name in self.protocols}
+        self.ports["PLAINTEXT"] = port or self.ports["PLAINTEXT"]
+        self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
+        self.settings = settings or {}
+        self.log = self.folder / "broker.log"
+        self.process = None
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        """Start the node and return when it answers."""
+        properties = self.folder / "server.properties"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            if not properties.exists():
+                properties.write_text("".join(f"{k}={v}\n" for k, v in self._properties().items()))
+                storage = ["format", "--standalone", "-t", CLUSTER_ID, "-c", properties]
+                self._java("kafka.tools.StorageTool", *storage).wait()
+            self.process = self._java("kafka.Kafka", properties)
+            self._wait_until_ready()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def kill(self):
+        """Stop it as a power cut would."""
+        if self.process is not None:
+            self.process.kill()
+            self.process.wait()
+
+    def admin(self):
+        return AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+
+    def _properties(self):
+        listeners = {name: f"{name}://127.0.0.1:{port}" for name, port in self.ports.items()}
+        return {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "listeners": ",".join(listeners.values()),
+            "advertised.listeners": ",".join(listeners.values()),
+            "listener.security.protocol.map": ",".join(map(":".join, self.protocols.items())),
+            "inter.broker.listener.name": "PLAINTEXT",
+            "controller.listener.names": "CONTROLLER",
+            "controller.quorum.bootstrap.servers": f"127.0.0.1:{self.ports['CONTROLLER']}",
+            "log.dirs": self.folder / "data",
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
+            "log.cleaner.dedupe.buffer.size": 2**21,
+            # A node that was killed may register again once its old session has run out.
+            "broker.session.timeout.ms": 4000,
+            "broker.heartbeat.interval.ms": 500,
+            **self.settings,
+        }
+
+    def _java(self, main_class, *arguments):
+        command = ["java", *QUICK_START, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+        command += ["-Djava.net.preferIPv4Stack=true", "-cp", f"{kafka_jars()}/*"]
+        with self.log.open("ab") as log:
+            return subprocess.Popen([*command, main_class, *arguments], stdout=log, stderr=log)
+
+    def _wait_until_ready(self):
+        deadline = time.monotonic() + 180
+        while self.process.poll() is None and time.monotonic() < deadline:
+            try:
+                if self.admin().list_topics(timeout=0.5).brokers:
+                    return
+            except KafkaException:
+                continue
+        raise RuntimeError(f"Kafka did not start:\n{self.log.read_text()[-3000:]}")
+
+
+def main():
+    for name in ("java", "mvn"):
+        if shutil.which(name) is None:
+            sys.exit(f"Error: {name} is not installed; Kafka needs Java 17 or later, and Maven")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    port = int(os.environ.get("KAFKA_PORT", 9092))
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        sys.exit(f"Error: cannot listen on port {port} ({error.strerror}); set KAFKA_PORT")
+    try:
+        with tempfile.TemporaryDirectory() as folder, Broker(folder, port) as broker:
+            print(f"Apache Kafka is on {broker.address}. Ctrl-C stops it and deletes its data.")
+            sys.stdout.flush()
+            broker.process.wait()
+            sys.exit(f"Kafka stopped:\n{broker.log.read_text()[-3000:]}")
+    except KeyboardInterrupt:
+        pass
+
+
+if __name__ == "__main__":
+    main()
