@@ -1,0 +1,113 @@
+"""MP3, M4A and damaged files of other formats, which FFmpeg decodes from the start."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from features.arrays import Array
+from stream_app.errors import InputError
+from stream_app.recordings.audio import between, block_frames, cut_short
+
+# Not the playlist formats, through which a file could make FFmpeg open other files or the network.
+CONTAINERS = "mp3,mov,aac,flac,ogg,wav,w64,aiff,caf,au,wv,matroska,asf"
+LENGTH_TOLERANCE_S = 0.25
+MAX_HOLE_S = 600
+DAMAGED = "damaged: some of it could not be decoded"
+
+
+class FfmpegDecoder:
+    seekable = False
+
+    def __init__(self, path: Path, notes: list[str] | None = None) -> None:
+        self._path = path
+        self.notes = [] if notes is None else notes
+        with self._open() as container:
+            stream = container.streams.audio[0]
+            if not stream.codec_context or not stream.rate or not stream.channels:
+                raise self._unreadable()
+            self.rate: int = stream.rate
+            self.channels: int = stream.channels
+            self.frames = round((container.duration or 0) / av.time_base * self.rate)
+            self._layout = stream.layout.name
+            self._format = "s16" if stream.format and stream.format.name == "s16" else "flt"
+            self._length_stated = container.format.name not in ("mp3", "aac") or self._has_index()
+
+    def read(self, first: int, stop: int | None) -> Iterator[Array]:
+        return between(self._blocks(), first, stop)
+
+    def _has_index(self) -> bool:
+        """Whether an MP3 states its length; otherwise FFmpeg guesses it from the bit rate."""
+        with self._path.open("rb") as file:
+            head = file.read(2**16)
+        return any(tag in head for tag in (b"Xing\0", b"Info\0", b"VBRI\0"))
+
+    def _unreadable(self) -> InputError:
+        return InputError(f"{self._path}: not audio in a known format, or damaged beyond reading")
+
+    @contextmanager
+    def _open(self) -> Iterator[InputContainer]:
+        options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
+        name = f"file:{self._path}"
+        try:
+            with av.open(name, container_options=options, metadata_errors="ignore") as container:
+                if not container.streams.audio:
+                    raise self._unreadable()
+                yield container
+        except av.FFmpegError:
+            raise self._unreadable() from None
+
+    def _blocks(self) -> Iterator[Array]:
+        frames = 0
+        with self._open() as container:
+            for frame in self._regroup(self._decode(container)):
+                frames += frame.samples
+                yield frame.to_ndarray().reshape(-1, self.channels)
+        if not frames:
+            raise self._unreadable()
+        if self._length_stated and self.frames - frames > LENGTH_TOLERANCE_S * self.rate:
+            self.notes.append(cut_short(frames / self.rate, self.frames / self.rate))
+
+    def _regroup(self, frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+        """Join the codec's small frames into interleaved blocks."""
+        size = block_frames(self.channels)
+        joiner = av.AudioResampler(self._format, self._layout, self.rate, size)
+        for frame in frames:
+            try:
+                yield from joiner.resample(frame)
+            except ValueError:  # the rate or the channels changed, as in files joined end to end
+                yield from joiner.resample(None)
+                joiner = av.AudioResampler(self._format, self._layout, self.rate, size)
+                yield from joiner.resample(frame)
+        yield from joiner.resample(None)
+
+    def _decode(self, container: InputContainer) -> Iterator[av.AudioFrame]:
+        """Yield frames, with silence for lost ones so that later times stay right."""
+        previous, lost = None, False
+        for packet in container.demux(container.streams.audio[0]):
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                lost = True
+                continue
+            for frame in frames:
+                if lost and previous:
+                    self.notes.append(DAMAGED)
+                    yield from _silence_between(previous, frame)
+                previous, lost = frame, False
+                yield frame
+
+
+def _silence_between(before: av.AudioFrame, after: av.AudioFrame) -> Iterator[av.AudioFrame]:
+    if before.time is None or after.time is None or after.time - before.time > MAX_HOLE_S:
+        return
+    missing = round((after.time - before.time) * before.rate) - before.samples
+    for start in range(0, missing, 2**14):
+        silence = av.AudioFrame(before.format, before.layout, min(2**14, missing - start))
+        silence.rate, silence.time_base = before.rate, before.time_base
+        for plane in silence.planes:
+            plane.update(np.zeros(plane.buffer_size, np.uint8).tobytes())
+        yield silence

@@ -1,0 +1,236 @@
+"""The one reader of tables as people save them, and a writer that spreadsheets cannot misread."""
+
+import csv
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from statistics import mode
+from typing import TextIO
+
+import numpy as np
+
+from features.arrays import Array, Bools, Floats, Ints
+from stream_app.errors import InputError
+from stream_app.recordings.numbers import NotANumberError, parse_numbers
+
+MAX_BYTES = 2**30
+MAX_COLUMNS = 10_000
+SEPARATORS = "\t;,|"
+HEAD_LINES = 100
+SAMPLE_BYTES = 2**24
+BATCH_ROWS = 2**12
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030"),
+)
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+
+RowTest = Callable[[Sequence[str]], bool]
+
+
+def column_key(name: str) -> str:
+    """A column's name without case, spacing or punctuation: `Begin Time (s)` is `begintimes`."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def has_columns(*names: str) -> RowTest:
+    """A test for the header that names all of these columns."""
+    wanted = set(map(column_key, names))
+    return lambda row: wanted <= set(map(column_key, row))
+
+
+class NoHeaderError(InputError):
+    """The file is not the kind of table that was looked for."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table whose header has been found. Its rows are read when first asked for."""
+
+    path: Path
+    encoding: str
+    separator: str
+    names: tuple[str, ...]
+    lines_above: int
+    left_out: frozenset[int] = frozenset()
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def cells(self) -> Array:
+        """Trimmed text, shaped (rows, columns). Empty rows are left out, short ones padded."""
+        return self._body[0]
+
+    def without(self, rows: Bools) -> "Table":
+        """The table less the rows marked."""
+        lines = self.left_out | frozenset(self._body[1][rows].tolist())
+        return replace(self, left_out=lines) if rows.any() else self
+
+    def find(self, *names: str) -> int | None:
+        """The column with the first of these names that the table has."""
+        keys = [column_key(name) for name in self.names]
+        return next((keys.index(key) for key in map(column_key, names) if key in keys), None)
+
+    def texts(self, column: int | None) -> list[str]:
+        """A column's cells; all empty if the column is None."""
+        return [""] * len(self) if column is None else self.cells[:, column].tolist()
+
+    def numbers(self, column: int | None) -> Floats:
+        """A column as float64, with NaN where a value is missing or the column is None."""
+        if column is None:
+            return np.full(len(self), np.nan)
+        try:
+            return parse_numbers(self.cells[:, column], self.cells[:HEAD_LINES], self.separator)
+        except NotANumberError as error:
+            raise self.error(error.row, f"in column {self.names[column]!r}, {error}") from None
+
+    def plain_numbers(self) -> Floats | None:
+        """The whole table if it holds only plain numbers: several times faster than `numbers`."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                values = np.loadtxt(
+                    self.path,
+                    delimiter=self.separator,
+                    skiprows=self.lines_above,
+                    encoding=self.encoding,
+                    comments=None,
+                    ndmin=2,
+                )
+        except ValueError:
+            return None
+        return values if values.shape[1] == len(self.names) else None
+
+    def line(self, row: int) -> int:
+        """The line of the file on which a row stands, counted from 1."""
+        return int(self._body[1][row])
+
+    def error(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line(row)}: {problem}")
+
+    @cached_property
+    def _body(self) -> tuple[Array, Ints]:
+        text = np.dtypes.StringDType()
+        cells = [np.empty((0, len(self.names)), text)]
+        lines = [np.empty(0, int)]
+        rows = self._rows()
+        while batch := list(islice(rows, BATCH_ROWS)):
+            block = np.strings.strip(np.array([row for _, row in batch], text))
+            filled = (block != "").any(axis=1)
+            cells.append(block[filled])
+            lines.append(np.array([line for line, _ in batch])[filled])
+        return np.concatenate(cells), np.concatenate(lines)
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        width = len(self.names)
+        with self.path.open(encoding=self.encoding, newline="") as file:
+            body = islice(file, self.lines_above, None)
+            reader = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
+            try:
+                for row in reader:
+                    line = self.lines_above + reader.line_num
+                    if line not in self.left_out:
+                        yield line, row if len(row) == width else self._fit(row, line)
+            except (csv.Error, UnicodeError) as error:
+                raise InputError(
+                    f"{self.path}: not a readable table ({error}); save it as CSV in UTF-8"
+                ) from None
+
+    def _fit(self, row: list[str], line: int) -> list[str]:
+        width = len(self.names)
+        if any(cell.strip() for cell in row[width:]):
+            raise InputError(
+                f"{self.path}, line {line}: {len(row)} cells under {width} columns; "
+                f"put quotes around any value that holds {self.separator!r}"
+            )
+        return (row + [""] * width)[:width]
+
+
+def read_table(path: Path, header: RowTest | None = None, *, named: bool = True) -> Table:
+    """Open a table, whatever its encoding and separator and whatever stands above it.
+
+    The header is the first row that passes `header`; by default, the first that is as full as
+    most rows. If not `named`, that row is the first of the data and columns are called 1, 2, ...
+    """
+    encoding, lines = _head(path)
+    found = [start for mark in SEPARATORS if (start := _find_header(lines, mark, header))]
+    if not found:
+        raise NoHeaderError(f"{path}: no row of column names in its first {HEAD_LINES} lines")
+    first_line, last_line, separator, row = min(found, key=lambda start: start[0])
+    if len(row) > MAX_COLUMNS:
+        raise InputError(f"{path}: more than {MAX_COLUMNS:,} columns")
+    if named:
+        return Table(path, encoding, separator, tuple(row), last_line)
+    width = max(len(line.split(separator)) for line in lines[first_line:])
+    return Table(path, encoding, separator, tuple(map(str, range(1, width + 1))), first_line)
+
+
+def _head(path: Path) -> tuple[str, list[str]]:
+    import chardet
+
+    if path.suffix.lower() in WORKBOOKS:
+        raise InputError(f"{path}: is a workbook; save its sheet as CSV")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: a table may hold {MAX_BYTES // 2**30} GiB; split it")
+        with path.open("rb") as file:
+            sample = file.read(SAMPLE_BYTES)
+        encoding = chardet.detect(
+            sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS, prefer_superset=True
+        )["encoding"]
+        if encoding is None:
+            raise NoHeaderError(f"{path}: is not a text file")
+        with path.open(encoding=encoding, errors="replace", newline="") as file:
+            return encoding, list(islice(file, HEAD_LINES))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _find_header(
+    lines: list[str], separator: str, header: RowTest | None
+) -> tuple[int, int, str, list[str]] | None:
+    """The numbers of lines before the header and up to its end, the separator, and its cells."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, before = [], 0
+    try:
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                rows.append((before, reader.line_num, separator, cells))
+            before = reader.line_num
+    except csv.Error:
+        return None
+    header = header or _as_full_as([row for *_, row in rows])
+    return next((start for start in rows if header(start[-1])), None)
+
+
+def _as_full_as(rows: list[list[str]]) -> RowTest:
+    def filled(row: Sequence[str]) -> int:
+        return sum(map(bool, row[1:]))  # the first column may be an index without a name
+
+    usual = max(1, mode(map(filled, reversed(rows)))) if rows else 1
+    return lambda row: filled(row) >= usual and not row[0].startswith("# ")
+
+
+_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+
+
+def as_text(cell: str) -> str:
+    """Guard a cell that a spreadsheet would run as a formula, with a leading apostrophe."""
+    return f"'{cell}" if cell.lstrip("' ").startswith(_FORMULA_START) else cell
+
+
+def from_text(cell: str) -> str:
+    """Undo `as_text`."""
+    return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
+
+
+def write_csv(file: TextIO, rows: Iterable[Iterable[object]], separator: str = ",") -> None:
+    """Write rows in which text stays text. Pass numbers as numbers, and None for an empty cell."""
+    csv.writer(file, delimiter=separator, lineterminator="\n").writerows(
+        [as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
