@@ -1,0 +1,186 @@
+"""What the page asks for under /api. Each answer is worked out in a thread, away from the loop."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from typing import Annotated, Literal
+
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from stream_app.dashboard import listening, search
+from stream_app.dashboard.board import MAX_STATIONS, now_ms
+from stream_app.dashboard.clips import clip_file, fetch_clip
+from stream_app.dashboard.downloads import csv_blocks, for_listening
+from stream_app.dashboard.excerpts import join
+from stream_app.dashboard.feeds import Feeds
+from stream_app.dashboard.handlers import attachment, handler, parse
+from stream_app.dashboard.pictures import picture
+from stream_app.dashboard.search import Filter, Instant, Number
+from stream_app.dashboard.sounds import known_labels
+from stream_app.errors import StridulaError
+from stream_app.kafka.archive import Samples, extent
+from stream_app.model.inputs import Chunk, Position
+from stream_app.recordings.manifests import tidy_label
+
+COUNT_UP_TO = 100_000
+MAX_ACTIVITY_DAYS = 32
+CLIP_COLUMNS = 900
+LIVE_S = 20
+LIVE_COLUMNS_PER_S = 40
+GONE = "There is no clip of this sound, and Kafka no longer holds its samples."
+
+
+class Nothing(Struct):
+    pass
+
+
+class Listing(Filter, frozen=True, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=500)] = 50
+    after_ms: Instant | None = None
+    after_id: Number = 0
+
+
+class OfSound(Struct):
+    number: Number
+
+
+class Playing(OfSound):
+    slow: Literal[1, 2, 4, 10] = 1
+
+
+class Review(OfSound):
+    label: Annotated[str, Meta(max_length=200)] | None
+
+
+class Watching(Struct):
+    """The rest is the cursor from the previous answer, so the server remembers no viewer."""
+
+    station: str
+    partition: Annotated[int, Meta(ge=0, lt=2**31)] | None = None
+    offset: Number = 0
+    count: Number = 0
+
+
+class Api:
+    def __init__(self, feeds: Feeds) -> None:
+        self._feeds, self._history, self._board = feeds, feeds.history, feeds.board
+        self._read = feeds.history.database.reading
+        # Requests that may wait for Kafka have their own threads, so others answer in an outage.
+        self._kafka_threads = ThreadPoolExecutor(4)
+        self._clip = lru_cache(maxsize=2)(self._load_clip)
+
+    def close(self) -> None:
+        self._kafka_threads.shutdown(cancel_futures=True)
+
+    def routes(self) -> list[web.RouteDef]:
+        kafka = self._kafka_threads
+        return [
+            web.get("/api/status", handler(self.status, Nothing)),
+            web.get("/api/stations", handler(self.stations, Nothing)),
+            web.get("/api/station-names", handler(self.station_names, Nothing)),
+            web.get("/api/live", handler(self.live, Watching, kafka)),
+            web.get("/api/latest", handler(self.latest, Filter)),
+            web.get("/api/activity", handler(self.activity, Filter)),
+            web.get("/api/detections.csv", self.export),
+            web.get("/api/sounds", handler(self.sounds, Listing)),
+            web.get("/api/sounds/{number}", handler(self.sound, OfSound)),
+            web.get("/api/sounds/{number}/picture", handler(self.picture, OfSound, kafka)),
+            web.get("/api/sounds/{number}/audio", handler(self.audio, Playing, kafka)),
+            web.get("/api/sounds/{number}/clip", handler(self.clip, OfSound, kafka)),
+            web.post("/api/sounds/{number}/review", handler(self.review, Review)),
+        ]
+
+    def status(self, _: Nothing) -> object:
+        alive = sum(status.state != "silent" for status in self._board.statuses())
+        with self._read() as db:
+            return {"problem": self._feeds.problem, "alive": alive, "labels": known_labels(db)}
+
+    def stations(self, _: Nothing) -> object:
+        return {"now": now_ms(), "stations": self._board.statuses()}
+
+    def station_names(self, _: Nothing) -> object:
+        return sorted((name for name, _ in self._history.stations(MAX_STATIONS)), key=str.casefold)
+
+    def live(self, asked: Watching) -> object:
+        status, moments, count = self._board.since(asked.station, asked.count)
+        answer: dict[str, object] = {"now": now_ms(), "station": status, "results": moments}
+        if status is None:
+            return answer
+        after = None if asked.partition is None else Position(asked.partition, asked.offset)
+        messages, place = self._feeds.archive.latest(asked.station, LIVE_S, after)
+        if messages:
+            end_s = extent(messages[-1])[1]
+            if samples := join(messages, end_s - LIVE_S, end_s):
+                columns = round((end_s - extent(samples)[0]) * LIVE_COLUMNS_PER_S)
+                answer["picture"] = picture(samples, max(columns, 1))
+        return answer | {"cursor": place._asdict() | {"count": count}}
+
+    def latest(self, which: Filter) -> object:
+        """The time to open the activity on. A clock that runs far ahead is passed over."""
+        with self._read() as db:
+            return {"latest_ms": listening.last_listened_ms(db, which.station, now_ms())}
+
+    def activity(self, which: Filter) -> object:
+        if not 0 < which.until - which.since <= MAX_ACTIVITY_DAYS * 86_400_000:
+            raise web.HTTPBadRequest(text=f"Ask for up to {MAX_ACTIVITY_DAYS} days at a time.")
+        with self._read() as db:
+            listened_s, stations = listening.seconds_by_quarter(db, which)
+            counts = search.count_by_quarter(db, which)
+        return {"now": now_ms(), "counts": counts, "listened_s": listened_s, "stations": stations}
+
+    def sounds(self, asked: Listing) -> object:
+        after = None if asked.after_ms is None else (asked.after_ms, asked.after_id)
+        with self._read() as db:
+            count = search.count(db, asked, COUNT_UP_TO + 1)
+            return {
+                "sounds": search.newest_first(db, asked, asked.limit, after),
+                "count": min(count, COUNT_UP_TO),
+                "more_than_count": count > COUNT_UP_TO,
+            }
+
+    def sound(self, asked: OfSound) -> object:
+        sound, detection = self._history.sound(asked.number)
+        shown = ("start_s", "end_s", "profile", "template")
+        return {"sound": sound} | {name: getattr(detection, name) for name in shown}
+
+    def picture(self, asked: OfSound) -> object:
+        return picture(self._clip(asked.number), CLIP_COLUMNS)
+
+    def audio(self, asked: Playing) -> object:
+        if not isinstance(clip := self._clip(asked.number), Chunk):
+            raise web.HTTPNotFound(text="This station sends readings, not sound.")
+        return web.Response(body=for_listening(clip, asked.slow), content_type="audio/wav")
+
+    def clip(self, asked: OfSound) -> object:
+        suffix, content = clip_file(self._clip(asked.number))
+        return web.Response(body=content, headers=attachment(f"sound-{asked.number}{suffix}"))
+
+    def review(self, asked: Review) -> object:
+        label = asked.label and tidy_label(asked.label)
+        if label is not None and not (label and label.isprintable()):
+            raise web.HTTPBadRequest(text="A label needs some text, and no control characters.")
+        sound = self._history.review(asked.number, label)
+        warning = None
+        try:
+            if sound.reviewed and not self._history.keep_clip(sound.id, self._feeds.archive):
+                warning = "Saved, but its samples are gone, so it cannot be used for training."
+        except StridulaError:
+            warning = "Saved. Its clip will be fetched when Kafka answers again."
+        return {"sound": sound, "warning": warning}
+
+    async def export(self, request: web.Request) -> web.StreamResponse:
+        blocks = csv_blocks(self._history.database, parse(request.query, Filter))
+        response = web.StreamResponse(headers=attachment("detections.csv"))
+        response.content_type, response.charset = "text/csv", "utf-8"
+        await response.prepare(request)
+        while block := await asyncio.to_thread(next, blocks, b""):
+            await response.write(block)
+        return response
+
+    def _load_clip(self, number: int) -> Samples:
+        detection = self._history.sound(number)[1]
+        clip = self._history.clips.load(number) or fetch_clip(self._feeds.archive, detection)
+        if clip is None:
+            raise web.HTTPGone(text=GONE)
+        return clip

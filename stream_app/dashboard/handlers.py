@@ -1,0 +1,61 @@
+"""Turning a plain function of a typed request into an aiohttp handler."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from typing import Any, TypeVar
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from stream_app.dashboard.sounds import NoSuchSound
+from stream_app.errors import StridulaError
+
+Q = TypeVar("Q", bound=msgspec.Struct)
+
+
+def handler(
+    answer: Callable[[Q], object], kind: type[Q], threads: Executor | None = None
+) -> Handler:
+    """`answer` runs in a thread. What it returns is sent as JSON, unless it is a response."""
+
+    def respond(asked: Q) -> web.Response:
+        try:
+            result = answer(asked)
+        except NoSuchSound:
+            raise web.HTTPNotFound(text="There is no such sound.") from None
+        except (StridulaError, OSError, sqlite3.OperationalError) as error:
+            raise web.HTTPServiceUnavailable(text=str(error)) from None
+        if isinstance(result, web.Response):
+            return result
+        return web.Response(body=msgspec.json.encode(result), content_type="application/json")
+
+    async def handle(request: web.Request) -> web.Response:
+        values = await _body(request) if request.method == "POST" else dict(request.query)
+        asked = parse(values | request.match_info, kind)
+        return await asyncio.get_running_loop().run_in_executor(threads, respond, asked)
+
+    return handle
+
+
+def parse(values: Mapping[str, Any], kind: type[Q]) -> Q:
+    try:
+        return msgspec.convert(dict(values), kind, strict=False)
+    except ValueError as error:
+        raise web.HTTPBadRequest(text=str(error)) from None
+
+
+def attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+async def _body(request: web.Request) -> dict[str, Any]:
+    # Another site's form cannot send this type, whatever the browser's age.
+    if request.content_type != "application/json":
+        raise web.HTTPUnsupportedMediaType(text="Send JSON.")
+    try:
+        return dict(msgspec.json.decode(await request.read(), type=dict[str, str | None]))
+    except ValueError as error:
+        raise web.HTTPBadRequest(text=str(error)) from None

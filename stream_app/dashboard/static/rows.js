@@ -1,0 +1,35 @@
+// How a sound is described in a list.
+
+import { el } from "./dom.js";
+import { className, duration, moment, percent } from "./format.js";
+
+export function reviewTag(sound) {
+  if (!sound.reviewed) return null;
+  if (sound.label === sound.predicted) return el("span.tag.good", {}, "Confirmed");
+  return el("span.tag", { title: `The model said ${sound.predicted}` },
+    sound.kind === "background" ? "Background" : "Relabelled");
+}
+
+export function when(sound) {
+  return sound.timed ? moment(sound.start_ms) : `received ${moment(sound.end_ms)}`;
+}
+
+export const length = (sound) => duration((sound.end_ms - sound.start_ms) / 1000);
+
+/** The model's confidence, which says nothing of another label or of an unknown sound. */
+export function confidence(sound) {
+  return sound.kind === "detection" && sound.label === sound.predicted && percent(sound.confidence);
+}
+
+export function soundRow(sound) {
+  const name = className(sound.kind === "background" ? sound.predicted : sound.label);
+  name.classList.toggle("struck", sound.kind === "background");
+  const extent = `${length(sound)}${sound.continues ? " more" : ""}`;
+  return [
+    el("span.line", {}, name, reviewTag(sound), el("b", {}, confidence(sound))),
+    el("span.line.muted", {},
+      el("span.where", {}, sound.station),
+      el("span.when", {}, `${when(sound)} · ${extent}`),
+    ),
+  ];
+}

@@ -1,0 +1,193 @@
+"""Fetching one stream's samples back from the chunks topic.
+
+The topic is never followed as a whole. Each request reads a bounded stretch of one partition.
+"""
+
+import zlib
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+
+from aiokafka.partitioner import murmur2
+from confluent_kafka import Message
+
+from stream_app.errors import InputError
+from stream_app.kafka.connection import Connection
+from stream_app.kafka.log import Log
+from stream_app.kafka.messages import decode
+from stream_app.kafka.topics import Topic
+from stream_app.model.inputs import Chunk, Position, Readings
+from stream_app.model.results import ChunkRange, Record
+
+Samples = Chunk | Readings
+
+MAX_CLIP_BYTES = 64 * 2**20  # of the stream's own samples
+MAX_RANGE_BYTES = 2**30  # of all streams in the range that a detection names
+MAX_SEARCH_BYTES = 32 * 2**20  # of all streams, where the place has to be searched for
+_PAGES = (16, 32, 64, 128, 256, 512)
+
+
+def extent(samples: Samples) -> tuple[float, float]:
+    """The seconds that samples span, on the clock of a result's `start_s`."""
+    if isinstance(samples, Readings):
+        return float(samples.times.min()), float(samples.times.max())
+    return samples.offset / samples.rate, (samples.offset + len(samples.samples)) / samples.rate
+
+
+class _Reader:
+    """Picks one stream's messages out of its partition."""
+
+    def __init__(self, log: Log, topic: str, partition: int, stream: str) -> None:
+        self._log, self._topic, self.partition, self._key = log, topic, partition, stream.encode()
+        self.held = log.offsets(topic, partition)
+        self.bytes_read = 0
+
+    def forwards(self, offsets: range, budget: int) -> Generator[Samples]:
+        """The stream's samples at `offsets`, as far as `budget` bytes of reading go."""
+        limit, own = self.bytes_read + budget, 0
+        offsets = range(max(offsets.start, self.held.start), min(offsets.stop, self.held.stop))
+        for message in self._log.read(self._topic, self.partition, offsets):
+            self.bytes_read += len(message)
+            if message.key() == self._key and (samples := _samples(message)) is not None:
+                own += len(message)
+                yield samples
+            if self.bytes_read > limit or own > MAX_CLIP_BYTES:
+                return
+
+    def backwards(self, offsets: range, is_enough: Callable[[Samples], bool]) -> list[Samples]:
+        """The stream's last samples among `offsets`, oldest first, back to one that is enough."""
+        found: deque[Samples] = deque()
+        limit = self.bytes_read + MAX_SEARCH_BYTES
+        first, stop = max(offsets.start, self.held.start), min(offsets.stop, self.held.stop)
+        sizes = iter(_PAGES)
+        while stop > first:
+            start = max(first, stop - next(sizes, _PAGES[-1]))
+            page = list(self.forwards(range(start, stop), limit - self.bytes_read))
+            if self.bytes_read > limit:
+                break
+            for samples in reversed(page):
+                found.appendleft(samples)
+                if is_enough(samples):
+                    return list(found)
+            stop = start
+        return list(found)
+
+
+def _samples(message: Message) -> Samples | None:
+    """None for an end marker, and for what the worker rejects too."""
+    with suppress(InputError):
+        samples = decode(message.key(), message.value(), message.headers())  # type: ignore[arg-type]
+        if len(samples.times if isinstance(samples, Readings) else samples.samples):
+            return samples
+    return None
+
+
+class Archive:
+    """Safe to share between threads. `bytes_read` adds up what the requests have cost."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._topic = Topic.CHUNKS.under(connection.prefix)
+        self._idle: list[Log] = []
+        self._partitions: dict[str, int] = {}
+        self.bytes_read = 0
+
+    def twin(self) -> "Archive":
+        """One that knows what this one knows, but has its own clients and its own count."""
+        twin = Archive(self._connection)
+        twin._partitions = self._partitions
+        return twin
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def note(self, stream: str, chunks: ChunkRange) -> None:
+        """Learn where a stream's sender puts it, whatever its partitioner."""
+        if chunks.topic == self._topic:
+            self._partitions[stream] = chunks.partition
+
+    def around(
+        self, record: Record, start_s: float, end_s: float, chunks: ChunkRange | None
+    ) -> list[Samples]:
+        """The messages of a record's run that cover `start_s` to `end_s`, as far as they are held.
+
+        Without `chunks`, they are found only if they were sent lately.
+        """
+
+        def reaches_start(samples: Samples) -> bool:
+            return samples.run == run and extent(samples)[0] <= max(start_s, min(record.start_s, 0))
+
+        run = record.run or ""
+        with self._reader(record.stream or "", chunks) as reader:
+            if chunks is None:
+                found = reader.backwards(reader.held, reaches_start)
+            else:
+                stop = chunks.last_offset + 1
+                found = list(reader.forwards(range(chunks.first_offset, stop), MAX_RANGE_BYTES))
+                if found and not reaches_start(found[0]):
+                    found[:0] = reader.backwards(range(chunks.first_offset), reaches_start)
+                if found:
+                    found += _until(reader, stop, found[-1], end_s)
+        return [samples for samples in found if samples.run == run]
+
+    def latest(
+        self, stream: str, seconds: float, after: Position | None
+    ) -> tuple[list[Samples], Position]:
+        """Up to `seconds` of the stream's newest run, and the place to ask `after` next time."""
+        newest: list[Samples] = []
+
+        def is_enough(samples: Samples) -> bool:
+            newest[:] = newest or [samples]
+            is_older_run = samples.run != newest[0].run
+            return is_older_run or extent(newest[0])[1] - extent(samples)[0] >= seconds
+
+        with self._reader(stream, guess=after and after.partition) as reader:
+            first = after.offset if after and after.partition == reader.partition else 0
+            found = reader.backwards(range(first, reader.held.stop), is_enough)
+            place = Position(reader.partition, reader.held.stop)
+        return [samples for samples in found if samples.run == newest[0].run], place
+
+    @contextmanager
+    def _reader(
+        self, stream: str, chunks: ChunkRange | None = None, guess: int | None = None
+    ) -> Iterator[_Reader]:
+        try:
+            log = self._idle.pop()
+        except IndexError:
+            log = Log(self._connection)
+        try:
+            if chunks is not None:
+                reader = _Reader(log, chunks.topic, chunks.partition, stream)
+            elif (partition := self._partitions.get(stream, guess)) is not None:
+                reader = _Reader(log, self._topic, partition, stream)
+            else:
+                reader = self._find(log, stream)
+            yield reader
+            self.bytes_read += reader.bytes_read
+        finally:
+            self._idle.append(log)
+
+    def _find(self, log: Log, stream: str) -> _Reader:
+        """Look where librdkafka's default partitioner puts a key only if Kafka's own has not."""
+        count, key = max(log.partitions(self._topic), 1), stream.encode()
+        usual, other = (murmur2(key) & 0x7FFFFFFF) % count, zlib.crc32(key) % count
+        for partition in dict.fromkeys((usual, other)):
+            reader = _Reader(log, self._topic, partition, stream)
+            if reader.backwards(reader.held, lambda _: True):
+                self._partitions[stream] = partition
+                return reader
+            self.bytes_read += reader.bytes_read
+        return _Reader(log, self._topic, usual, stream)
+
+
+def _until(reader: _Reader, offset: int, last: Samples, end_s: float) -> list[Samples]:
+    """The messages from `offset` on that follow `last`, until its run ends or reaches `end_s`."""
+    found: list[Samples] = []
+    with closing(reader.forwards(range(offset, reader.held.stop), MAX_SEARCH_BYTES)) as later:
+        while not last.end and extent(last)[1] < end_s:
+            following = next(later, None)
+            if following is None or following.run != last.run:
+                break
+            found.append(last := following)
+    return found
