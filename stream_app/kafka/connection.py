@@ -55,12 +55,16 @@ class Connection:
         implied = bool(self.username or self.ca_file or self.cert_file)
         return implied if self.tls is None else self.tls
 
+    @property
+    def protocol(self) -> str:
+        transport = "SSL" if self.uses_tls else "PLAINTEXT"
+        return f"SASL_{transport}" if self.username else transport
+
     def client_config(self, **callbacks: Any) -> dict[str, Any]:
         """Settings for any confluent-kafka client. They hold the password: never log them."""
-        transport = "SSL" if self.uses_tls else "PLAINTEXT"
         config: dict[str, Any] = {
             "bootstrap.servers": ",".join(self.servers),
-            "security.protocol": f"SASL_{transport}" if self.username else transport,
+            "security.protocol": self.protocol,
             "client.id": "stridula",
             "reconnect.backoff.max.ms": 1000,
             "allow.auto.create.topics": False,  # it would skip our partitions and retention

@@ -97,7 +97,7 @@ def decode(
     if end is None:
         raise _bad_header(fields, "end", "1 or 0")
     if "rate" not in fields:
-        times, values, names, utc = decode_readings(value or b"[]", MAX_CHANNELS)
+        times, values, names, utc = decode_readings(value)
         return Readings(
             stream=stream, times=times, values=values, names=names, utc=utc,
             run=run, end=end, position=position,
