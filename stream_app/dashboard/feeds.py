@@ -12,7 +12,7 @@ from stream_app.dashboard.unknown import UnknownSampler
 from stream_app.errors import StridulaError
 from stream_app.kafka.archive import Archive
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.follower import follow
+from stream_app.kafka.follower import BATCH, follow
 from stream_app.kafka.topics import Topic
 from stream_app.model.results import Detection, Result
 
@@ -77,7 +77,7 @@ class Feeds:
 
     def _detections(self) -> Iterator[float]:
         topic = Topic.DETECTIONS.under(self._results.prefix)
-        for batch in follow(self._results, Detection, self.history.bookmarks(topic), wait_s=0.2):
+        for batch in follow(self._results, Detection, self.history.bookmarks(topic)):
             if batch.bookmarks:
                 self.history.add_detections(topic, batch)
             for detection, _ in batch.records:
@@ -88,13 +88,13 @@ class Feeds:
     def _listening(self) -> Iterator[float]:
         """Reads every result once, however old. The board has a reader of its own, never behind."""
         topic = Topic.MEMBERSHIPS.under(self._results.prefix)
-        for batch in follow(self._results, Result, self.history.bookmarks(topic), wait_s=1):
+        for batch in follow(self._results, Result, self.history.bookmarks(topic)):
             if batch.bookmarks:
                 self.board.remember(self.history.add_results(topic, batch).items())
-            yield 0
+            yield 0 if len(batch.records) > BATCH / 2 else 1  # fewer and larger writes
 
     def _live(self) -> Iterator[float]:
-        for batch in follow(self._results, Result, None, wait_s=0.2):
+        for batch in follow(self._results, Result, None):
             self.board.add(batch.records)
             yield 0
 

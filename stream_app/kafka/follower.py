@@ -20,6 +20,7 @@ from stream_app.model.results import MESSAGE_VERSION, Detection, Record, Result
 R = TypeVar("R", Result, Detection)
 
 BATCH = 2000
+WAIT_S = 0.2
 CHECK_EVERY_S = 3
 _YEAR_S = 366 * 86400
 
@@ -45,9 +46,9 @@ class _Versioned(msgspec.Struct):
 
 
 def follow(
-    connection: Connection, kind: type[R], bookmarks: Mapping[int, Bookmark] | None, wait_s: float
+    connection: Connection, kind: type[R], bookmarks: Mapping[int, Bookmark] | None
 ) -> Iterator[Batch[R]]:
-    """Yield a batch, which may be empty, at least every `wait_s` seconds. Repeats are included.
+    """Yield a batch, which may be empty, several times a second. Repeats are included.
 
     Reading goes on after the bookmarks, and in partitions without one from the beginning. With
     `bookmarks` None it begins shortly before the end.
@@ -60,7 +61,7 @@ def follow(
         log.seek(topic, {number: _start(log, topic, number, bookmarks) for number in range(count)})
         checked = time.monotonic()
         while True:
-            messages = log.poll(BATCH, wait_s)
+            messages = log.poll(BATCH, WAIT_S)
             records = [(record, _published(m)) for m in messages if (record := _read(decoder, m))]
             last = {message.partition() or 0: message for message in messages}
             yield Batch(records, {number: _bookmark(m) for number, m in last.items()})
