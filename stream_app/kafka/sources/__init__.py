@@ -1,0 +1,1 @@
+"""Where `send` gets its samples: files, folders, pipes, sound cards and URLs."""
