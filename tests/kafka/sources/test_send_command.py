@@ -89,17 +89,18 @@ def test_a_sound_card(tmp_path, connection):
         import sounddevice  # noqa: F401
     except (ImportError, OSError):
         pytest.skip("sounddevice or PortAudio is not installed")
+    # The device plays a file. It also writes a copy to a pipe, and draining that sets its pace.
+    (sound := noise(200 * RATE)).tofile(played := tmp_path / "played.raw")
     os.mkfifo(wire := tmp_path / "wire")
     (tmp_path / ".asoundrc").write_text(
-        f'pcm.bench {{ type file slave.pcm null file "/dev/null" infile "{wire}" }}'
+        f'pcm.bench {{ type file slave.pcm null file "{wire}" infile "{played}" }}'
     )
     home, stop = os.environ | {"HOME": str(tmp_path)}, threading.Event()
-    ramp = np.arange(RATE // 20, dtype=np.int16)
 
     def play():
         while not stop.wait(0.05):
             with suppress(BlockingIOError):
-                os.write(cable, ramp.tobytes())
+                os.read(cable, 2 * RATE // 20)
 
     cable = os.open(wire, os.O_RDWR | os.O_NONBLOCK)
     (player := threading.Thread(target=play)).start()
@@ -117,8 +118,7 @@ def test_a_sound_card(tmp_path, connection):
     assert "mic:bench (44100 Hz" in wrong.stderr
     run = runs_of(read_chunks(connection))[0]
     assert (run[0].rate, run[0].time is not None, run[-1].end) == (RATE, True, True)
-    heard = joined(run)[:, 0]
-    np.testing.assert_array_equal(heard, np.resize(ramp, len(heard)))
+    np.testing.assert_array_equal(joined(run), sound[: run[-1].offset])
 
 
 def test_no_broker_is_a_failure_with_its_cause(tmp_path):
