@@ -1,9 +1,12 @@
 """Audio as it arrives from a source, and cutting it into chunks."""
 
 import math
+import threading
 import time
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from concurrent.futures import Future, wait
+from itertools import groupby, islice
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
@@ -62,17 +65,48 @@ def unbroken(blocks: Iterable[Block], pause_s: float) -> Iterator[Iterator[Block
     return (group for _, group in groupby(blocks, run_of))
 
 
-def read_ahead(blocks: Iterator[Block], for_s: float, audio_s: float) -> tuple[list[Block], bool]:
-    """Take blocks for `for_s`, and say whether they ended or reached `audio_s` before that."""
-    head: list[Block] = []
-    for block in blocks:
-        head.append(block)
-        audio_s -= len(block.samples) / block.rate
-        if block.arrived - head[0].arrived >= for_s:
-            return head, False
-        if audio_s <= 0:
+class Opening(NamedTuple):
+    """A source's first blocks, the others, and whether the first came before their time was up."""
+
+    head: list[Block]
+    rest: Iterator[Block]
+    is_early: bool
+
+
+def read_ahead(blocks: Iterator[Block], for_s: float, audio_s: float) -> Opening:
+    """Take blocks until `for_s` after the first, or until they end or amount to `audio_s`."""
+    head = list(islice(blocks, 1))
+    deadline = time.monotonic() + for_s
+    while head and (audio_s := audio_s - len(head[-1].samples) / head[-1].rate) > 0:
+        coming = _next_in_background(blocks)
+        if not wait([coming], deadline - time.monotonic()).done:
+            return Opening(head, _resumed(coming, blocks), False)
+        if (block := coming.result()) is None:
             break
-    return head, True
+        head.append(block)
+        if block.arrived - head[0].arrived >= for_s:
+            return Opening(head, blocks, False)
+    return Opening(head, blocks, True)
+
+
+def _next_in_background(blocks: Iterator[Block]) -> Future[Block | None]:
+    """A read cannot be given a time limit, nor may it hold up the exit as a pool's thread would."""
+    coming: Future[Block | None] = Future()
+
+    def read() -> None:
+        try:
+            coming.set_result(next(blocks, None))
+        except Exception as error:
+            coming.set_exception(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    return coming
+
+
+def _resumed(coming: Future[Block | None], blocks: Iterator[Block]) -> Iterator[Block]:
+    if (block := coming.result()) is not None:
+        yield block
+        yield from blocks
 
 
 def _format(block: Block) -> tuple[object, ...]:

@@ -26,8 +26,9 @@ def send_card(feed: Feed) -> None:
         }
         sounddevice.check_input_settings(**request)
     except (ValueError, sounddevice.PortAudioError) as error:
+        if not (inputs := "; ".join(input_devices())):
+            raise StridulaError("no sound card here can record: connect one") from None
         cause = str(error).splitlines()[0].rstrip(":")
-        inputs = "; ".join(input_devices()) or "none"
         raise StridulaError(f"cannot record ({cause}). The inputs here are: {inputs}") from None
     keep_open(feed, lambda: _record(sounddevice, request, feed.settings.watchdog))
 

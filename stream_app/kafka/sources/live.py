@@ -64,21 +64,19 @@ def send_live(feed: Feed, blocks: Iterable[Block]) -> None:
 
 def timed_chunks(blocks: Iterator[Block], stream: str, run: str) -> Iterator[Chunk]:
     """Cut one unbroken stretch into chunks that say when they were taken."""
-    first = next(blocks)
-    rate = first.rate
-    clock = SampleClock(rate)
-
-    def observed() -> Iterator[Block]:
-        frames = 0
-        for block in chain([first], blocks):
-            frames += len(block.samples)
-            clock.observe(frames, block.arrived)
-            yield block
-
     # A server greets with a burst of older audio, whose age shows only once the burst is over.
-    rest = observed()
-    head, _ = read_ahead(rest, WARM_UP_S, LONGEST_BURST_S)
-    arrays: Iterator[Array] = (block.samples for block in chain(head, rest))
+    head, rest, _ = read_ahead(blocks, WARM_UP_S, LONGEST_BURST_S)
+    rate = head[0].rate
+    clock = SampleClock(rate)
+    frames = 0
+
+    def observed(block: Block) -> Array:
+        nonlocal frames
+        frames += len(block.samples)
+        clock.observe(frames, block.arrived)
+        return block.samples
+
+    arrays = chain([observed(block) for block in head], map(observed, rest))
     offset = 0
     for samples in recut(arrays, rate, LIVE_CHUNK_S):
         # Only the age comes from the estimate, so a correction of the date shows at once.

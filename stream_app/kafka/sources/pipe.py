@@ -39,8 +39,9 @@ def send_pipe(feed: Feed) -> None:
         raise InputError("nothing is piped in: try `arecord -f cd | stridula send - ...`")
     # Not sys.stdin's own buffer: Python aborts at exit if a thread is still reading that.
     pipe = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
-    blocks = read_pipe(pipe, feed.settings)
-    head, outruns_clock = read_ahead(blocks, WARM_UP_S, RECORDING_AHEAD_S)
+    head, blocks, outruns_clock = read_ahead(
+        read_pipe(pipe, feed.settings), WARM_UP_S, RECORDING_AHEAD_S
+    )
     if not head:
         raise InputError("standard input ended before any audio came")
     if not feed.settings.live and (outruns_clock or feed.settings.speed is not None):

@@ -64,7 +64,7 @@ def send_recording(feed: Feed, recording: Source, run: str, first: int = 0) -> i
         _send_paced(feed, run, _batches(feed, recording, run, first))
         return len(recording.times)
     arrays = recording.blocks(first)
-    frames = _send_audio(feed, arrays, recording.rate, run, recording.start, first)
+    frames = send_audio(feed, arrays, recording.rate, run, recording.start, first)
     for note in recording.notes:
         feed.warn(f"{recording.path}: {note}")
     return frames
@@ -75,10 +75,10 @@ def send_blocks(feed: Feed, blocks: Iterable[Block]) -> None:
     for stretch in unbroken(blocks, pause_s=math.inf):
         first = next(stretch)
         arrays = (block.samples for block in chain([first], stretch))
-        _send_audio(feed, arrays, first.rate, new_run())
+        send_audio(feed, arrays, first.rate, new_run())
 
 
-def _send_audio(
+def send_audio(
     feed: Feed,
     arrays: Iterable[Array],
     rate: float,
@@ -86,6 +86,8 @@ def _send_audio(
     start: datetime | None = None,
     offset: int = 0,
 ) -> int:
+    """Send samples as a run whose sample 0 was taken at `start`, and give the offset reached."""
+
     def chunks() -> Iterator[tuple[Chunk, float]]:
         nonlocal offset
         for samples in recut(arrays, rate, _piece_s(feed)):

@@ -1,3 +1,4 @@
+import threading
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -7,7 +8,7 @@ import pytest
 from stream_app.kafka.sources import live
 from stream_app.kafka.sources.blocks import MOST_CHUNK_BYTES, Block, recut, unbroken
 from stream_app.kafka.sources.clock import SampleClock
-from tests.support.sending import make_feed, noise
+from tests.support.sending import joined, make_feed, noise
 
 
 @pytest.mark.parametrize("ppm", [-200, 0, 200])
@@ -26,6 +27,7 @@ def test_times_stay_true_over_days_of_drift_jitter_and_stalls(ppm):
 
 def test_chunks_follow_the_date_when_it_is_corrected(monkeypatch):
     now = SimpleNamespace(elapsed=0.0, step=0.0)
+    monkeypatch.setattr(live, "LONGEST_BURST_S", 0)
     boot = datetime(2026, 6, 1, tzinfo=UTC)
     wall = SimpleNamespace(now=lambda _: boot + timedelta(seconds=now.elapsed + now.step))
     monkeypatch.setattr(live, "datetime", wall)
@@ -38,6 +40,21 @@ def test_chunks_follow_the_date_when_it_is_corrected(monkeypatch):
 
     times = [(chunk.time - boot).total_seconds() for chunk in live.timed_chunks(blocks(), "s", "r")]
     assert times == pytest.approx([n / 10 + 3600 * (n >= 50) for n in range(100)], abs=1e-5)
+
+
+def test_a_burst_is_sent_although_nothing_follows_it(monkeypatch):
+    monkeypatch.setattr(live, "WARM_UP_S", 0.05)
+    go_on, sound = threading.Event(), noise(400)
+
+    def blocks():
+        yield Block(sound[:200], 1000)
+        assert go_on.wait(60)
+        yield Block(sound[200:], 1000)
+
+    chunks = live.timed_chunks(blocks(), "s", "r")
+    before_pause = [next(chunks), next(chunks)]
+    go_on.set()
+    np.testing.assert_array_equal(joined([*before_pause, *chunks]), sound)
 
 
 @pytest.mark.parametrize("seed", range(10))

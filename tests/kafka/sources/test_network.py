@@ -64,7 +64,8 @@ def test_a_wrong_password_is_named_as_the_cause_but_not_shown(caplog):
     assert [message.split()[-2] for message in caplog.messages[:3]] == ["0.05", "0.1", "0.2"]
 
 
-def test_a_servers_opening_burst_is_dated_in_the_past():
+def test_a_servers_opening_burst_is_dated_in_the_past(monkeypatch):
+    monkeypatch.setattr(live, "WARM_UP_S", 60)  # however slow this machine is
     began = datetime.now(UTC)
     with (
         serving(lambda peer, _: peer.answer_http(endless_wav(SOUND))) as address,
