@@ -14,6 +14,7 @@ from stream_app.errors import InputError
 MIN_RATE = 1_000
 MAX_RATE = 500_000
 MAX_CHANNELS = 1024
+SILENCED = "damaged: samples that could not be read were taken as silence"
 
 
 def block_frames(channels: int) -> int:
@@ -21,8 +22,17 @@ def block_frames(channels: int) -> int:
     return min(2**18, 2**21 // channels)
 
 
-def cut_short(held_s: float, claimed_s: float) -> str:
-    return f"cut short: it holds {held_s:.2f} s of the {claimed_s:.2f} s that its header claims"
+def length_notes(held_s: float, claimed_s: float) -> list[str]:
+    """What to say of a file that is not as long as its header claims."""
+    if held_s == claimed_s:
+        return []
+    fault = "truncated" if held_s < claimed_s else "wrong size"
+    return [f"{fault}: its header claims {claimed_s:.2f} s; the {held_s:.2f} s it holds are used"]
+
+
+def lost_time(seconds: float | None = None) -> str:
+    amount = "some audio" if seconds is None else f"{seconds:.2f} s"
+    return f"damaged: {amount} could not be decoded, so times after the damage may be early"
 
 
 def between(blocks: Iterator[Array], first: int, stop: int | None) -> Iterator[Array]:
@@ -87,6 +97,9 @@ class AudioFile:
             for block in self.decoder.read(first, stop):
                 if self.channel:
                     block = np.ascontiguousarray(block[:, self.channel - 1 : self.channel])
+                if block.dtype.kind == "f" and not (finite := np.isfinite(block)).all():
+                    self.decoder.notes.append(SILENCED)
+                    block = np.where(finite, block, 0)
                 yield block
         except OSError as error:
             raise InputError(f"{self.path}: {error.strerror}") from None

@@ -1,7 +1,7 @@
 """A column of dates and times, however they are spelled, as seconds on a clock."""
 
 import re
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from stream_app.recordings.zones import fixed_zone
 
 DAY_S = 86_400
 EPOCH = datetime(1970, 1, 1)
+SERIAL_DAY_OF_EPOCH = 25_569
 _STAMP = re.compile(
     r"(?P<date>.*?)[T\s,_]*(?<![\d:])(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>\S*)",
@@ -44,6 +45,22 @@ def parse_times(cells: list[str], zone: tzinfo | None) -> tuple[Floats, bool]:
         row = stated.index(False)
         raise NotATimeError(row, f"{cells[row]!r} states no zone but others do; give --timezone")
     return _seconds(stamps), False
+
+
+def are_serial_days(numbers: Floats) -> bool:
+    """Whether these are a spreadsheet's days since 1900: as seconds they would be 80 kHz."""
+    return (
+        len(numbers) > 1
+        and 30_000 < numbers[0] < 80_000
+        and np.ptp(numbers) < len(numbers) / 80_000
+    )
+
+
+def parse_serial_days(days: Floats, zone: tzinfo | None) -> tuple[Floats, bool]:
+    seconds = np.round((days - SERIAL_DAY_OF_EPOCH) * DAY_S, 4)
+    if zone is None:
+        return seconds, False
+    return _in_zone([EPOCH + timedelta(seconds=second) for second in seconds.tolist()], zone), True
 
 
 def _seconds(stamps: list[datetime]) -> Floats:
@@ -116,8 +133,8 @@ def _parse_date(text: str, day_first: bool) -> datetime | None:
     try:
         # Two defaults show up a date that lacks its day, month or year.
         one, other = (
-            parser.parse(text, datetime.combine(default, EPOCH.time()), dayfirst=day_first)
-            for default in (date(2000, 1, 1), date(2004, 3, 3))
+            parser.parse(text, default=default, dayfirst=day_first)
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         )
     except (ValueError, OverflowError):
         return None

@@ -1,11 +1,13 @@
 """Training data, from any mix of class folders, manifests and label tables."""
 
 import os
+import unicodedata
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import tzinfo
+from functools import cache
 from pathlib import Path
 
 from stream_app.errors import InputError
@@ -13,6 +15,7 @@ from stream_app.model.inputs import Example, Span
 from stream_app.recordings.audio import AudioFile
 from stream_app.recordings.clips import origin_of
 from stream_app.recordings.folders import Tell, folder_entries
+from stream_app.recordings.groups import Groups, find_copies
 from stream_app.recordings.manifests import MANIFEST_NAME, Entry, read_manifest
 from stream_app.recordings.sources import Source, is_audio, is_table, open_source
 from stream_app.recordings.start_times import CLOCK_CHANGE, NO_ZONE
@@ -40,12 +43,15 @@ def load_examples(
     """
     paths = list(paths)
     by_file: dict[str, list[Entry]] = defaultdict(list)
-    for path in paths:
-        for entry in _entries(path, label_column, warn, note):
-            if entry.group and len(paths) > 1:
-                entry = replace(entry, group=f"{path}: {entry.group}")
-            by_file[os.path.realpath(entry.path)].append(entry)
-    examples, groups = {}, _Groups()
+    found = [
+        replace(entry, group=f"{path}: {entry.group}") if entry.group and len(paths) > 1 else entry
+        for path in paths
+        for entry in _entries(path, label_column, warn, note)
+    ]
+    real_path = cache(os.path.realpath)
+    for entry in _spelled_alike(found, note):
+        by_file[real_path(entry.path)].append(entry)
+    examples, groups = {}, Groups()
     for real, entries in by_file.items():
         try:
             source = open_source(entries[0].path, channel=channel, timezone=timezone)
@@ -56,6 +62,8 @@ def load_examples(
         groups.join([*(entry.group for entry in entries), real, origin_of(real), origin or ""])
         if example := _example(entries, source, note):
             examples[real] = example
+    for copies in find_copies([real for real in examples if not by_file[real][0].group]):
+        groups.join(copies)
     if not examples:
         raise InputError(f"{', '.join(map(str, paths))}: none of the recordings can be used")
     return [replace(example, group=groups.name(real)) for real, example in examples.items()]
@@ -82,6 +90,21 @@ def _entries(path: Path, label_column: str | None, warn: Tell, note: Tell) -> li
     return entries
 
 
+def _spelled_alike(entries: list[Entry], note: Tell) -> list[Entry]:
+    """`Cricket`, `cricket` and `cricket.` are one class; the syllables `a` and `A` are two."""
+    commonest: dict[str, str] = {}
+    spelling = {}
+    for label, _ in Counter(entry.span.label for entry in entries).most_common():
+        key = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        spelling[label] = commonest.setdefault(key if len(key) > 1 else label, label)
+        if spelling[label] != label:
+            note(f"the label {label!r} is taken as {spelling[label]!r}")
+    return [
+        replace(entry, span=replace(entry.span, label=spelling[entry.span.label]))
+        for entry in entries
+    ]
+
+
 def _example(entries: list[Entry], source: Source, note: Tell) -> Example | None:
     path = entries[0].path
     folds = sorted({entry.fold for entry in entries} - {""})
@@ -106,22 +129,3 @@ def _holds_samples(span: Span, source: Source) -> bool:
         return span.start_s < min(span.end_s, source.times.max() - source.times.min())
     past_end = source.seekable and span.start_s >= source.frames / source.rate
     return span.start_s < span.end_s and not past_end
-
-
-class _Groups:
-    """Whatever shares a file, a manifest's group or a source recording ends in one group."""
-
-    def __init__(self) -> None:
-        self._parents: dict[str, str] = {}
-
-    def join(self, keys: list[str]) -> None:
-        first, *others = (self.name(key) for key in dict.fromkeys(keys) if key)
-        known = next((root for root in others if root in self._parents), None)
-        root = first if first in self._parents or known is None else known
-        for other in (first, *others):
-            self._parents[other] = root
-
-    def name(self, key: str) -> str:
-        while (parent := self._parents.get(key, key)) != key:
-            key = parent
-        return key

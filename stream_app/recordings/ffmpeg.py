@@ -5,26 +5,25 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import InputContainer
 
 from features.arrays import Array
 from stream_app.errors import InputError
-from stream_app.recordings.audio import between, block_frames, cut_short
+from stream_app.recordings.audio import SILENCED, between, block_frames, length_notes, lost_time
 
 # Not the playlist formats, through which a file could make FFmpeg open other files or the network.
 CONTAINERS = "mp3,mov,aac,flac,ogg,wav,w64,aiff,caf,au,wv,matroska,asf"
 LENGTH_TOLERANCE_S = 0.25
+MIN_HOLE_S = 0.1  # time stamps wobble
 MAX_HOLE_S = 600
-DAMAGED = "damaged: some of it could not be decoded"
 
 
 class FfmpegDecoder:
     seekable = False
 
-    def __init__(self, path: Path, notes: list[str] | None = None) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
-        self.notes = [] if notes is None else notes
+        self.notes: list[str] = []
         with self._open() as container:
             stream = container.streams.audio[0]
             if not stream.codec_context or not stream.rate or not stream.channels:
@@ -42,8 +41,10 @@ class FfmpegDecoder:
     def _has_index(self) -> bool:
         """Whether an MP3 states its length; otherwise FFmpeg guesses it from the bit rate."""
         with self._path.open("rb") as file:
-            head = file.read(2**16)
-        return any(tag in head for tag in (b"Xing\0", b"Info\0", b"VBRI\0"))
+            if (tag := file.read(10)).startswith(b"ID3"):  # its size is in base 128
+                file.seek(sum(digit << 7 * power for power, digit in enumerate(tag[:5:-1])))
+            head = file.read(2**12)
+        return any(name in head for name in (b"Xing\0", b"Info\0", b"VBRI\0"))
 
     def _unreadable(self) -> InputError:
         return InputError(f"{self._path}: not audio in a known format, or damaged beyond reading")
@@ -69,7 +70,7 @@ class FfmpegDecoder:
         if not frames:
             raise self._unreadable()
         if self._length_stated and self.frames - frames > LENGTH_TOLERANCE_S * self.rate:
-            self.notes.append(cut_short(frames / self.rate, self.frames / self.rate))
+            self.notes += length_notes(frames / self.rate, self.frames / self.rate)
 
     def _regroup(self, frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
         """Join the codec's small frames into interleaved blocks."""
@@ -86,7 +87,7 @@ class FfmpegDecoder:
 
     def _decode(self, container: InputContainer) -> Iterator[av.AudioFrame]:
         """Yield frames, with silence for lost ones so that later times stay right."""
-        previous, lost = None, False
+        expected_s, lost = None, False
         for packet in container.demux(container.streams.audio[0]):
             try:
                 frames = packet.decode()
@@ -94,20 +95,22 @@ class FfmpegDecoder:
                 lost = True
                 continue
             for frame in frames:
-                if lost and previous:
-                    self.notes.append(DAMAGED)
-                    yield from _silence_between(previous, frame)
-                previous, lost = frame, False
+                time_s = frame.time
+                hole_s = 0 if time_s is None or expected_s is None else time_s - expected_s
+                if (lost and expected_s) or hole_s > MIN_HOLE_S:
+                    # An MP3 has no time stamps to show how much is missing.
+                    self.notes.append(SILENCED if hole_s > MIN_HOLE_S else lost_time())
+                    yield from _silence(frame, min(hole_s, MAX_HOLE_S))
+                expected_s = None if time_s is None else time_s + frame.samples / frame.rate
+                lost = False
                 yield frame
 
 
-def _silence_between(before: av.AudioFrame, after: av.AudioFrame) -> Iterator[av.AudioFrame]:
-    if before.time is None or after.time is None or after.time - before.time > MAX_HOLE_S:
-        return
-    missing = round((after.time - before.time) * before.rate) - before.samples
-    for start in range(0, missing, 2**14):
-        silence = av.AudioFrame(before.format, before.layout, min(2**14, missing - start))
-        silence.rate, silence.time_base = before.rate, before.time_base
+def _silence(like: av.AudioFrame, seconds: float) -> Iterator[av.AudioFrame]:
+    missing, step = round(seconds * like.rate), 2**14
+    for start in range(0, missing, step):
+        silence = av.AudioFrame(like.format, like.layout, min(step, missing - start))
+        silence.rate, silence.time_base = like.rate, like.time_base
         for plane in silence.planes:
-            plane.update(np.zeros(plane.buffer_size, np.uint8).tobytes())
+            plane.update(bytes(plane.buffer_size))
         yield silence

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from stream_app.errors import InputError
 from stream_app.model.inputs import Span, is_background
 from stream_app.recordings.clips import original_name
-from stream_app.recordings.label_tables import LabelTable, read_label_table
+from stream_app.recordings.label_tables import LabelTable, read_audacity, read_raven
 from stream_app.recordings.manifests import Entry, plain_name, tidy_label
 from stream_app.recordings.sources import is_table, recordings_among, walk
 
@@ -30,7 +30,7 @@ def folder_entries(
         others = [only] if is_table(only) else [path for path in others if path.parent == folder]
     marked: dict[Path, list[Span]] = defaultdict(list)
     for path in others:
-        if table := read_label_table(path, label_column):
+        if table := _label_table(path, label_column, finder):
             missing = warn if only in (None, path) else lambda _: None
             for recording, spans in finder.pair(table, missing):
                 marked[recording] += _labelled(table, spans, _class_of(recording, folder), note)
@@ -38,6 +38,18 @@ def folder_entries(
     if only is not None:
         return [entry for entry in entries if is_table(only) or entry.path == only]
     return entries + _by_class_folder(folder, recordings, marked, note)
+
+
+def _label_table(path: Path, label_column: str | None, finder: "_Finder") -> LabelTable | None:
+    if raven := read_raven(path, label_column):
+        return raven
+    try:
+        return read_audacity(path)
+    except InputError:
+        # With no header to know it by, a faulty file is a stray unless a recording has its name.
+        if finder.beside(path, alone=True):
+            raise
+        return None
 
 
 def _class_of(recording: Path, folder: Path) -> str:
@@ -95,7 +107,7 @@ class _Finder:
         for written, spans in table.spans.items():
             recording = self._named(written, table.path) if written else None
             if recording is None and len(table.spans) == 1:
-                recording = self._beside(table.path, alone=not written)
+                recording = self.beside(table.path, alone=not written)
             if recording is not None:
                 yield recording, spans
             elif spans:
@@ -121,7 +133,7 @@ class _Finder:
             )
         return ranked[0] if ranked else None
 
-    def _beside(self, table: Path, alone: bool) -> Path | None:
+    def beside(self, table: Path, alone: bool) -> Path | None:
         """`rec.wav` for `rec.txt`, `rec_labels.txt` or `rec.Table.1.selections.txt`."""
         name = plain_name(table.name)
         while "." in name:

@@ -38,30 +38,34 @@ class LabelTable:
         return any(span.label for spans in self.spans.values() for span in spans)
 
 
-def read_label_table(path: Path, label_column: str | None = None) -> LabelTable | None:
-    """None if the file is neither a Raven nor an Audacity table."""
+def read_raven(path: Path, label_column: str | None = None) -> LabelTable | None:
+    """None if the file is not a Raven table."""
     try:
         return _raven(read_table(path, has_columns(BEGIN, END)), label_column)
     except NoHeaderError:
-        pass
+        return None
+
+
+def read_audacity(path: Path) -> LabelTable | None:
+    """None if the file is not a list of start, end and label."""
     try:
-        table = read_table(path, _is_audacity_row, named=False)
+        read_table(path, lambda row: _numbers_in(row) == 2)
+        table = read_table(path, lambda row: _numbers_in(row) > 0, named=False)
+        above = read_table(path)
     except NoHeaderError:
         return None
-    return _audacity(table)
-
-
-def _is_audacity_row(row: Sequence[str]) -> bool:
-    return len(row) >= 2 and is_number(row[0]) and is_number(row[1]) and not any(row[3:])
-
-
-def _audacity(table: Table) -> LabelTable | None:
-    if table.lines_above and read_table(table.path).lines_above == table.lines_above:
-        return None  # it has a header, so it is some other table of numbers
+    has_header = above.lines_above == table.lines_above
+    if has_header and not column_key(above.names[0]).startswith(("start", "begin")):
+        return None
     table = table.without(table.cells[:, 0] == "\\")  # the frequencies of the label above
     labels = table.texts(table.find("3"))
     rows = enumerate(zip(labels, table.numbers(0).tolist(), table.numbers(1).tolist(), strict=True))
     return LabelTable(table.path, {"": [timed_span(table, row, *cells) for row, cells in rows]})
+
+
+def _numbers_in(row: Sequence[str]) -> int:
+    """How many of the two times are numbers, if the row is shaped like a label."""
+    return sum(map(is_number, row[:2])) if len(row) > 1 and not any(row[3:]) else 0
 
 
 def _raven(table: Table, label_column: str | None) -> LabelTable:

@@ -31,7 +31,8 @@ def plain_name(name: str) -> str:
 
 def tidy_label(label: str) -> str:
     """Labels that look the same are the same, whichever system typed them."""
-    return " ".join(unicodedata.normalize("NFC", from_text(label)).split())
+    visible = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]", "", label)
+    return " ".join(unicodedata.normalize("NFC", from_text(visible)).split())
 
 
 def read_manifest(path: Path) -> list[Entry]:

@@ -2,21 +2,27 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, tzinfo
 from pathlib import Path
 
 import numpy as np
 
-from features.arrays import Floats
+from features.arrays import Floats, Ints
 from stream_app.errors import InputError
 from stream_app.model.inputs import Readings
-from stream_app.recordings.dates import NotATimeError, is_time, parse_times
+from stream_app.recordings.dates import (
+    NotATimeError,
+    are_serial_days,
+    is_time,
+    parse_serial_days,
+    parse_times,
+)
 from stream_app.recordings.numbers import is_number
 from stream_app.recordings.tables import HEAD_LINES, NoHeaderError, Table, column_key, read_table
 
 UNITS_PER_SECOND = {"s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1e3, "millis": 1e3}
 UNITS_PER_SECOND |= {"milliseconds": 1e3, "us": 1e6, "μs": 1e6, "micros": 1e6, "ns": 1e9}
+MAX_LOST_SHARE = 0.1
 UNIX_TIMES = (9e8, 4.2e9)  # 1998 to 2103
 _TIME_NAME = re.compile(
     r"(?:(?:unix|epoch|utc|local|elapsed|date|sample)?time(?:stamp)?|epoch|elapsed|ts?|"
@@ -43,11 +49,12 @@ def read_sensor_table(path: Path, zone: tzinfo | None) -> Readings:
         ) from None
     clock = time_column(table.names) or 0
     unit = time_unit(table.names[clock])
-    if (plain := table.plain_numbers()) is not None and len(plain):
-        times, utc = clock_seconds(plain[:, clock], unit)
+    plain = table.plain_numbers()
+    if plain is not None and len(plain) and np.isfinite(plain[:, clock]).all():
+        times, utc = _numbered_times(plain[:, clock], unit, zone)
         channels = {column: plain[:, column] for column in _named_columns(table, clock)}
     else:
-        table, unit = _below_units(table, clock, unit)
+        table, unit = _timed_rows(table, clock, unit)
         times, utc = _times(table, clock, unit, zone)
         channels = {column: table.numbers(column) for column in _number_columns(table, clock)}
     names = tuple(table.names[column] for column in channels)
@@ -59,9 +66,22 @@ def read_sensor_table(path: Path, zone: tzinfo | None) -> Readings:
         raise table.error(int(np.argmin(np.isfinite(times))), "the reading has no time")
     values = np.stack(list(channels.values()), axis=1)
     values[np.isinf(values)] = np.nan
-    if (np.diff(times) <= 0).all():  # newest first
+    if times[0] > times[-1] and (np.diff(times) <= 0).all():  # newest first
         times, values = times[::-1], values[::-1]
+    else:
+        _check_order(table, times, np.flatnonzero(~np.isnan(values[:, 0])))
     return Readings(stream=str(path), times=times, values=values, names=names, utc=utc)
+
+
+def _check_order(table: Table, times: Floats, rows: Ints) -> None:
+    """The engine ignores a reading that comes late, which must not befall many."""
+    late = rows[1:][times[rows[1:]] <= np.maximum.accumulate(times[rows])[:-1]]
+    if len(late) > max(2, MAX_LOST_SHARE * len(rows)):
+        raise table.error(
+            int(late[0]),
+            f"this reading and {len(late) - 1:,} more are no later than one above them; save the "
+            "times with more decimals, or split the file where its clock was set back",
+        )
 
 
 def clock_seconds(numbers: Floats, units_per_second: float | None = None) -> tuple[Floats, bool]:
@@ -96,21 +116,31 @@ def time_unit(name: str) -> float | None:
     return UNITS_PER_SECOND[match["unit"]] if match and match["unit"] else None
 
 
-def _below_units(table: Table, clock: int, unit: float | None) -> tuple[Table, float | None]:
-    """Step over a row of units under the header."""
+def _timed_rows(table: Table, clock: int, unit: float | None) -> tuple[Table, float | None]:
+    """Leave out a row of units under the header, and the odd reading that has no time."""
+    untimed = np.isin(table.cells[:, clock], ["", "NaN", "nan", "NA"])
+    untimed &= untimed.sum() <= max(2, MAX_LOST_SHARE * len(table))
     if len(table) and not any(is_number(cell) or is_time(cell) for cell in table.cells[0]):
         unit = UNITS_PER_SECOND.get(column_key(table.cells[0, clock]), unit)
-        table = replace(table, lines_above=table.line(0))
-    if not len(table):
+        untimed[0] = True
+    if untimed.all():
         raise InputError(f"{table.path}: has a header but no readings")
-    return table, unit
+    return table.without(untimed), unit
+
+
+def _numbered_times(
+    numbers: Floats, unit: float | None, zone: tzinfo | None
+) -> tuple[Floats, bool]:
+    if unit is None and are_serial_days(numbers):
+        return parse_serial_days(numbers, zone)
+    return clock_seconds(numbers, unit)
 
 
 def _times(
     table: Table, clock: int, unit: float | None, zone: tzinfo | None
 ) -> tuple[Floats, bool]:
     if not is_time(table.cells[0, clock]):
-        return clock_seconds(table.numbers(clock), unit)
+        return _numbered_times(table.numbers(clock), unit, zone)
     cells = table.texts(clock)
     if (day := table.find("date")) not in (None, clock):
         cells = [f"{date} {time}" for date, time in zip(table.texts(day), cells, strict=True)]

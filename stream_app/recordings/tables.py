@@ -127,19 +127,26 @@ class Table:
         return np.concatenate(cells), np.concatenate(lines)
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        width = len(self.names)
+        width, line = len(self.names), self.lines_above
         with self.path.open(encoding=self.encoding, newline="") as file:
             body = islice(file, self.lines_above, None)
             reader = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
             try:
                 for row in reader:
-                    line = self.lines_above + reader.line_num
+                    first, line = line + 1, self.lines_above + reader.line_num
+                    if line > first and any(self._swallowed_rows(cell) for cell in row):
+                        raise InputError(f"{self.path}, line {first}: a quote is never closed")
                     if line not in self.left_out:
                         yield line, row if len(row) == width else self._fit(row, line)
             except (csv.Error, UnicodeError) as error:
                 raise InputError(
                     f"{self.path}: not a readable table ({error}); save it as CSV in UTF-8"
                 ) from None
+
+    def _swallowed_rows(self, cell: str) -> bool:
+        """Whether a cell's later lines look like rows of the table, and not like a remark."""
+        enough = max(1, len(self.names) - 1)
+        return any(line.count(self.separator) >= enough for line in cell.splitlines()[1:])
 
     def _fit(self, row: list[str], line: int) -> list[str]:
         width = len(self.names)
@@ -212,8 +219,8 @@ def _as_full_as(rows: list[list[str]]) -> RowTest:
     def filled(row: Sequence[str]) -> int:
         return sum(map(bool, row[1:]))  # the first column may be an index without a name
 
-    usual = max(1, mode(map(filled, reversed(rows)))) if rows else 1
-    return lambda row: filled(row) >= usual and not row[0].startswith("# ")
+    usual = mode(map(filled, reversed(rows))) if rows else 0
+    return lambda row: filled(row) >= usual > 0 and not row[0].startswith("# ")
 
 
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")

@@ -15,7 +15,7 @@ from typing import BinaryIO
 import numpy as np
 
 from features.arrays import Array
-from stream_app.recordings.audio import block_frames, cut_short
+from stream_app.recordings.audio import block_frames, length_notes
 
 MAX_CHUNKS = 1000
 MAX_METADATA_BYTES = 2**16
@@ -112,15 +112,8 @@ class WavDecoder:
         self._path, self._data_at = path, header.data_at
         self._subtype = SUBTYPES[tag, int(width)]
         self.frames = header.held // self._frame_bytes
-        self.notes: list[str] = []
-        held_s, claimed_s = self.frames / self.rate, header.claimed // self._frame_bytes / self.rate
-        if held_s < claimed_s:
-            self.notes.append(cut_short(held_s, claimed_s))
-        elif held_s > claimed_s:
-            self.notes.append(
-                f"wrong size in its header: it claims {claimed_s:.2f} s but holds {held_s:.2f} s, "
-                "all of which is used"
-            )
+        claimed = header.claimed // self._frame_bytes
+        self.notes = length_notes(self.frames / self.rate, claimed / self.rate)
 
     def read(self, first: int, stop: int | None) -> Iterator[Array]:
         stop = self.frames if stop is None else min(stop, self.frames)

@@ -1,0 +1,98 @@
+import crowsetta
+import pytest
+
+from stream_app.errors import InputError
+from stream_app.model.inputs import Span
+from stream_app.recordings.label_tables import read_audacity, read_raven
+from tests.support.environment import shared_data
+
+
+def raven(path, columns, *rows, label_column=None):
+    lines = [["Selection", "Begin Time (s)", "End Time (s)", *columns]]
+    lines += [[number, *row] for number, row in enumerate(rows, 1)]
+    path.write_text("".join("\t".join(map(str, line)) + "\n" for line in lines))
+    return read_raven(path, label_column)
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "count", "first"),
+    [
+        ("annotation-column", 1, 1, ("CSWA", 1.8976, 4.1106)),
+        ("crlf", 1, 6, ("EATO", 154.3878, 154.9116)),
+        ("short-rows", 1, 10, ("WOTH", 1.8976, 4.1106)),
+        ("two-views", 1, 5, ("CE", 23.3765, 27.183)),
+        ("many-files", 6, 100, ("bowhead", 6.0075, 6.204)),
+    ],
+)
+def test_real_raven_tables(name, files, count, first):
+    table = read_raven(shared_data("formats") / f"raven-{name}.selections.txt")
+    spans = [span for spans in table.spans.values() for span in spans]
+    assert (len(table.spans), len(spans)) == (files, count)
+    assert (spans[0].label, round(spans[0].start_s, 4), round(spans[0].end_s, 4)) == first
+
+
+def test_a_table_with_no_rows_is_valid():
+    assert read_raven(shared_data("formats") / "raven-no-rows.selections.txt").spans == {"": []}
+
+
+def test_real_audacity_labels():
+    plain = shared_data("formats") / "audacity-plain.txt"
+    reference = crowsetta.formats.seq.AudSeq.from_file(plain)
+    spans = read_audacity(plain).spans[""]
+    assert [span.label for span in spans] == list(reference.labels)
+    assert [span.end_s for span in spans] == pytest.approx(reference.end_times)
+    spans = read_audacity(plain.with_name("audacity-with-frequencies.txt")).spans[""]
+    assert (len(spans), spans[1]) == (18, Span("CRER", 0.506924, 3.041545))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5\t2.5\tsong, far\n",
+        "1,500000\t2,500000\tsong, far\r\n\\\t100,5\t900,5\r\n",
+        "Site 4\n\n1,5;2,5;song, far\n",
+        "start\tend\tlabel\n1.5\t2.5\tsong, far",
+    ],
+)
+def test_audacity_labels_as_they_are_saved(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    assert read_audacity(tmp_path / "a.txt").spans == {"": [Span("song, far", 1.5, 2.5)]}
+
+
+@pytest.mark.parametrize("text", ["", "Windy night\n", "rain,wind\n1,2\n3,4\n", "1, go north\n"])
+def test_other_text_is_not_a_label_table(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    assert read_raven(tmp_path / "a.txt") is read_audacity(tmp_path / "a.txt") is None
+
+
+def test_a_faulty_first_label_is_not_taken_for_a_title(tmp_path):
+    (tmp_path / "a.txt").write_text("1\tabout 2\tsong\n3\t4\tsong\n")
+    with pytest.raises(InputError, match="line 1"):
+        read_audacity(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "label"),
+    [
+        (["Tier", "Notes", "Peak Freq (Hz)", "SNR"], ["frog", "faint", 200, 3.5], "frog"),
+        (["Annotation", "Species"], ["", "frog"], "frog"),
+        (["Common Name", "Tags"], ["frog", "frog"], "frog"),
+        (["Call type"], [3], "3"),
+        (["Notes"], ["faint"], ""),
+    ],
+)
+def test_the_label_column_is_found(tmp_path, columns, cells, label):
+    assert raven(tmp_path / "t", columns, [1, 2, *cells]).spans == {"": [Span(label, 1, 2)]}
+
+
+@pytest.mark.parametrize("columns", [["Annotation", "Species"], ["Tier", "Ruf"]])
+def test_an_ambiguous_label_column_lists_the_candidates(tmp_path, columns):
+    with pytest.raises(InputError, match=f"--label-column from: '{columns[0]}', '{columns[1]}'"):
+        raven(tmp_path / "t", columns, [1, 2, "a", "b"])
+    table = raven(tmp_path / "t", columns, [1, 2, "a", "b"], label_column=columns[1].lower())
+    assert table.spans == {"": [Span("b", 1, 2)]}
+
+
+def test_several_files_need_their_offsets(tmp_path):
+    with pytest.raises(InputError, match="File Offset"):
+        raven(tmp_path / "t", ["Begin File"], [1, 2, "a.wav"], [61, 62, "b.wav"])
