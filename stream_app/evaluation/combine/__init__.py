@@ -1,0 +1,1 @@
+"""`stridula combine`: the combiners, on the outputs of any classifiers."""
