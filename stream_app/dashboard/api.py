@@ -125,9 +125,9 @@ class Api:
         if not 0 < which.until - which.since <= MAX_ACTIVITY_DAYS * 86_400_000:
             raise web.HTTPBadRequest(text=f"Ask for up to {MAX_ACTIVITY_DAYS} days at a time.")
         with self._read() as db:
-            listened_s, stations = listening.seconds_by_quarter(db, which)
+            listened_s = listening.seconds_by_quarter(db, which)
             counts = search.count_by_quarter(db, which)
-        return {"now": now_ms(), "counts": counts, "listened_s": listened_s, "stations": stations}
+        return {"now": now_ms(), "counts": counts, "listened_s": listened_s}
 
     def sounds(self, asked: Listing) -> object:
         after = None if asked.after_ms is None else (asked.after_ms, asked.after_id)

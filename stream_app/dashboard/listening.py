@@ -38,13 +38,12 @@ def _unite(db: Connection, station: str, start: int, end: int) -> None:
     db.execute("INSERT INTO listening VALUES (?, ?, ?)", (station, end, start))
 
 
-def seconds_by_quarter(db: Connection, which: Filter) -> tuple[list[int], int]:
-    """The seconds listened in each quarter of an hour from `since` on, and by how many stations."""
+def seconds_by_quarter(db: Connection, which: Filter) -> list[int]:
+    """The seconds listened in each quarter of an hour from `since` on, summed over stations."""
     of_station = "station = :station AND" if which.station is not None else ""
-    within = f"FROM listening WHERE {of_station} end_ms > :since AND start_ms < :until"
-    (stations,) = db.execute(f"SELECT count(DISTINCT station) {within}", which.values()).fetchone()
     rows = db.execute(
-        f"SELECT max(start_ms, :since) - :since, min(end_ms, :until) - :since {within}",
+        "SELECT max(start_ms, :since) - :since, min(end_ms, :until) - :since FROM listening"
+        f" WHERE {of_station} end_ms > :since AND start_ms < :until",
         which.values(),
     )
     spans = np.fromiter(rows, dtype=np.dtype((np.int64, 2)))
@@ -56,7 +55,7 @@ def seconds_by_quarter(db: Connection, which: Filter) -> tuple[list[int], int]:
         passed = np.searchsorted(instants, edges)
         return np.asarray(passed * edges - np.concatenate(([0], np.cumsum(instants)))[passed])
 
-    return [round(ms / 1000) for ms in np.diff(elapsed(0) - elapsed(1)).tolist()], stations
+    return [round(ms / 1000) for ms in np.diff(elapsed(0) - elapsed(1)).tolist()]
 
 
 def last_listened_ms(db: Connection, station: str | None, now_ms: int) -> int | None:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
@@ -36,8 +35,10 @@ class Log:
 
     def partitions(self, topic: str) -> int:
         """How many a topic has; none if it does not exist."""
-        with self._answering():
+        try:
             found = self._consumer.list_topics(topic, timeout=TIMEOUT_S).topics[topic]
+        except KafkaException as failure:
+            raise self._silence() from failure
         if found.error is not None:
             _check_allowed(found.error)
         return len(found.partitions)
@@ -46,9 +47,14 @@ class Log:
         """The offsets that a partition holds now; none if it does not exist."""
         if not 0 <= partition < self.partitions(topic):
             return range(0)
-        with self._answering():
-            place = TopicPartition(topic, partition)
-            return range(*self._consumer.get_watermark_offsets(place, timeout=TIMEOUT_S))
+        place, deadline = TopicPartition(topic, partition), time.monotonic() + TIMEOUT_S
+        while True:
+            try:
+                return range(*self._consumer.get_watermark_offsets(place, timeout=TIMEOUT_S))
+            except KafkaException as failure:  # a new or moving partition is briefly leaderless
+                if time.monotonic() > deadline:
+                    raise self._silence() from failure
+                time.sleep(0.1)
 
     def read(self, topic: str, partition: int, offsets: range) -> Iterator[Message]:
         """Yield the messages at `offsets`. Close the iterator before reading anything else."""
@@ -84,13 +90,6 @@ class Log:
                 return None
             _check_allowed(error)
         raise self._silence()
-
-    @contextmanager
-    def _answering(self) -> Iterator[None]:
-        try:
-            yield
-        except KafkaException as failure:
-            raise self._silence() from failure
 
     def _silence(self) -> BrokerUnreachable:
         return BrokerUnreachable(f"no answer from Kafka at {self._broker}")

@@ -1,9 +1,11 @@
 from contextlib import closing
 
 import pytest
+from playwright.sync_api import expect
 
 from stream_app.dashboard.history import History
 from stream_app.dashboard.server import open_page
+from tests.support.browser import chromium
 from tests.support.field import Client, Field
 
 
@@ -23,3 +25,28 @@ def client(connection, field, tmp_path):
     """A running page, with its data in `tmp_path / "data"`."""
     with open_page(connection, tmp_path / "data") as address:
         yield Client(address)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """A tab in London. A script's error or a breach of the content policy fails the test."""
+    expect.set_options(timeout=60_000)
+    with browser.new_context(locale="en-GB", timezone_id="Europe/London") as context:
+        context.set_default_timeout(60_000)
+        tab, faults = context.new_page(), []
+        tab.on("pageerror", faults.append)
+        tab.on("console", lambda line: is_fault(line) and faults.append(line.text))
+        yield tab
+    assert faults == []
+
+
+def is_fault(line):
+    """Errors in a polled step are logged as warnings. A request that is refused is no fault."""
+    is_refusal = any(text in line.text for text in ("Failed to load resource", "Failed to fetch"))
+    return line.type in ("error", "warning") and not is_refusal

@@ -4,8 +4,6 @@ import csv
 import io
 import signal
 import sqlite3
-import subprocess
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
@@ -20,7 +18,7 @@ from stream_app.dashboard.server import open_page
 from stream_app.model.inputs import Readings, Span
 from stream_app.recordings.manifests import read_manifest
 from stream_app.recordings.sources import open_source
-from tests.support.environment import STRIDULA, run_stridula
+from tests.support.environment import run_stridula
 from tests.support.field import (
     RATE,
     Client,
@@ -32,6 +30,7 @@ from tests.support.field import (
     pcm,
     result,
     wait_for,
+    watching,
     with_tone,
 )
 
@@ -40,17 +39,6 @@ BEGAN = datetime(2019, 6, 1, 21, 0, tzinfo=UTC)
 
 def exported(client, **query):
     return list(csv.DictReader(io.StringIO(client.fetch("detections.csv", **query).decode())))
-
-
-@contextmanager
-def watching(connection, folder):
-    options = ["--broker", connection.broker, "--prefix", connection.prefix, "--port", "0"]
-    command = [*STRIDULA, "watch", *options, "--data", folder]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process, Client(process.stdout.readline().strip())
-        finally:
-            process.kill()
 
 
 def test_no_detection_is_lost_or_repeated_when_the_command_is_killed(connection, field, tmp_path):

@@ -111,9 +111,9 @@ def test_listening_time_is_the_same_in_any_order_and_with_repeats(history):
         with history.database.reading() as db:
             return listening.seconds_by_quarter(db, which)
 
-    assert listened("a") == ([300, 110, 0], 1)
-    assert listened(None) == ([360, 110, 0], 2)
-    assert listened("absent") == ([0, 0, 0], 0)
+    assert listened("a") == [300, 110, 0]
+    assert listened(None) == [360, 110, 0]
+    assert listened("absent") == [0, 0, 0]
 
 
 def test_a_history_of_version_1_opens_whole(tmp_path):
@@ -133,7 +133,7 @@ def test_a_history_of_version_1_opens_whole(tmp_path):
         assert history.stations(10) == [("pond", BEGAN_MS + 61_000)]
         with history.database.reading() as db:
             which = Filter(since=BEGAN_MS, until=BEGAN_MS + QUARTER_MS)
-            assert listening.seconds_by_quarter(db, which) == ([60], 1)
+            assert listening.seconds_by_quarter(db, which) == [60]
         add(history, [found, detection(began=BEGAN)])
         assert len(listed(history)) == 3
     assert (tmp_path / "reviews" / "manifest.csv").read_text(encoding="utf-8").splitlines() == [

@@ -2,9 +2,11 @@
 
 import itertools
 import json
+import subprocess
 import time
 import urllib.parse
 import urllib.request
+from contextlib import contextmanager
 from datetime import timedelta
 
 import msgspec
@@ -15,6 +17,7 @@ from stream_app.kafka.messages import encode
 from stream_app.kafka.topics import Topic, ensure_topics
 from stream_app.model.inputs import Chunk
 from stream_app.model.results import ChunkRange, Detection, Result
+from tests.support.environment import STRIDULA
 
 RATE = 16_000
 CLASSES = ("Field cricket", "Mole cricket", "Tree cricket")
@@ -69,14 +72,14 @@ def detection(stream="pond", start_s=0.0, end_s=2.0, label=CLASSES[0], began=Non
     return Detection(**_record(stream, start_s, end_s, label, began) | votes | changes)
 
 
-def result(stream="pond", start_s=0.0, label="unknown", began=None, **changes):
+def result(stream="pond", start_s=0.0, label="unknown", began=None, seconds=1, **changes):
     top = CLASSES[0] if label == "unknown" else label
     degrees = {
         "top": top,
         "present": {} if label == "unknown" else {label: 0.9},
         "memberships": dict.fromkeys(CLASSES, 0.1) | {top: 0.8},
     }
-    return Result(**_record(stream, start_s, start_s + 1, label, began) | degrees | changes)
+    return Result(**_record(stream, start_s, start_s + seconds, label, began) | degrees | changes)
 
 
 class Field:
@@ -157,3 +160,15 @@ class Client:
         """The list, newest first, once it is long enough."""
         wait_for(lambda: self.get("sounds", **query)["count"] >= at_least)
         return self.get("sounds", limit=500, **query)["sounds"]
+
+
+@contextmanager
+def watching(connection, folder):
+    """Run `stridula watch`, and yield its process and a client."""
+    options = ["--broker", connection.broker, "--prefix", connection.prefix, "--port", "0"]
+    command = [*STRIDULA, "watch", *options, "--data", folder]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, Client(process.stdout.readline().strip())
+        finally:
+            process.kill()

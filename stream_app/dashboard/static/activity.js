@@ -29,10 +29,9 @@ function byDayAndHour(since, { counts, listened_s, now }) {
   return [...days].reverse().map(([day, cells]) => [new Date(day), cells]);
 }
 
-function hourCell({ count, listened, passed }, day, hour, { most, stations, filter }) {
+function hourCell({ count, listened, passed }, day, hour, { most, usual, filter }) {
   if (!passed && !count && !listened) return el("td.future");
-  const share = listened / (passed * stations);
-  const summed = stations > 1 ? `, summed over ${stations} stations` : "";
+  const summed = filter.station ? "" : ", summed over the stations";
   const effort = listened ? `listened for ${duration(listened)}${summed}` : "not listening";
   const title = `${weekday(day)}, ${twoDigits(hour)}:00: ${counted(count, "detection")}; ${effort}`;
   const strength = Math.sqrt(count / most);
@@ -42,14 +41,22 @@ function hourCell({ count, listened, passed }, day, hour, { most, stations, filt
   const cell = el("td", { title, style: { "--strength": count ? 0.16 + 0.84 * strength : 0 } },
     count > 0 && el("a", { href, ariaLabel: title }, text));
   cell.classList.toggle("deaf", !listened && !count);
-  cell.classList.toggle("partial", listened > 0 && share < 0.9);
+  cell.classList.toggle("partial", listened > 0 && listened < 0.9 * usual * passed);
   cell.classList.toggle("strong", strength > 0.55);
   return cell;
 }
 
 const total = (cells) => cells.reduce((sum, { count }) => sum + count, 0);
 
-function heatMap(days, stations, filter) {
+/** How many stations listen in a usual hour; at least one. */
+function usualStations(days) {
+  const heard = days.flatMap(([, cells]) => cells).filter(({ listened, passed }) => listened && passed);
+  const stations = heard.map(({ listened, passed }) => listened / passed).sort((a, b) => a - b);
+  return Math.max(stations[stations.length >> 1] ?? 1, 1);
+}
+
+function heatMap(days, filter) {
+  const usual = usualStations(days);
   const most = Math.max(1, ...days.flatMap(([, cells]) => cells.map(({ count }) => count)));
   const byHour = HOURS.map((hour) => total(days.map(([, cells]) => cells[hour])));
   const bars = byHour.map((count, hour) => {
@@ -61,7 +68,7 @@ function heatMap(days, stations, filter) {
   const rows = days.map(([day, cells]) =>
     el("tr", {},
       el("th", { scope: "row" }, weekday(day)),
-      cells.map((cell, hour) => hourCell(cell, day, hour, { most, stations, filter })),
+      cells.map((cell, hour) => hourCell(cell, day, hour, { most, usual, filter })),
       el("th.sum", {}, total(cells).toLocaleString()),
     ));
   return el("table.heat", {},
@@ -114,7 +121,7 @@ export async function showActivity(root, parameters, signal) {
     const days = byDayAndHour(since, activity);
     const sum = counted(total(days.flatMap(([, cells]) => cells)), "detection");
     const title = el("h2", {}, sum, el("span.muted", {}, ` from ${date(since)} to ${date(last)}`));
-    fill(card, title, heatMap(days, activity.stations, filter), legend());
+    fill(card, title, heatMap(days, filter), legend());
   }
 
   poll(refresh, 15_000, signal);

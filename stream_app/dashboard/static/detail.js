@@ -44,7 +44,7 @@ export class Detail {
     const placeholder = "Choose a class, or type a new one";
     this.input = el("input", { placeholder, ariaLabel: "New label", required: true, maxLength: 200 });
     this.input.setAttribute("list", "classes");
-    this.input.onkeydown = (event) => event.key === "Escape" && this.setRelabelling(false);
+    this.input.addEventListener("keydown", ({ key }) => key === "Escape" && this.setRelabelling(false));
     const onsubmit = (event) => {
       event.preventDefault();
       this.setRelabelling(false);

@@ -34,8 +34,8 @@ export async function filterBar(page, parameters, names, signal) {
   function time(name) {
     const value = parameters[name] ?? "";
     const input = el("input", { name, value, type: "datetime-local", max: "9999-12-31T00:00" });
-    input.onblur = () => input.value !== value && choose(name, input.value);
-    input.onkeydown = (event) => event.key === "Enter" && input.blur();
+    input.addEventListener("blur", () => input.value !== value && choose(name, input.value));
+    input.addEventListener("keydown", ({ key }) => key === "Enter" && input.blur());
     return input;
   }
 
@@ -47,5 +47,12 @@ export async function filterBar(page, parameters, names, signal) {
     from: ["From", time("from")],
     to: ["Until", time("to")],
   };
-  return el("div.filters", {}, names.map((name) => el(`label.field.${name}`, {}, ...controls[name])));
+  const fields = names.map((name) => el("label.field", {}, ...controls[name]));
+  const bar = el("div.filters", {}, fields);
+  // On a phone a long bar would fill the screen, so its rest stays folded while it is not in use.
+  if (names.length > 2 && !names.slice(1).some((name) => parameters[name])) {
+    bar.classList.add("folded");
+    bar.append(el("button.unfold", { onclick: () => bar.classList.remove("folded") }, "Filters"));
+  }
+  return bar;
 }

@@ -7,6 +7,11 @@ import { Plot, drawPictures, placed } from "./plot.js";
 const AUDIBLE_HZ = 15_000;
 const FASTEST_RATE = 192_000; // what every browser plays
 
+function speedOption(factor, chosen) {
+  const text = factor === 1 ? "Normal speed" : `${factor}× slower`;
+  return new Option(text, factor, false, factor === chosen);
+}
+
 export class Player {
   constructor(signal) {
     this.plot = new Plot("clip", "The sound’s clip");
@@ -18,6 +23,7 @@ export class Player {
     const key = el("kbd", { ariaHidden: true }, "Space");
     this.button = el("button.play", { onclick: () => this.toggle() }, this.caption, key);
     this.speed = el("select", { ariaLabel: "Speed", onchange: () => this.unload() });
+    fill(this.speed, speedOption(1, 1));
     this.download = el("a.button.quiet", { download: "" }, "Download");
     this.controls = el("div.actions", {}, this.button, this.speed, this.download);
     const stack = el("div.stack", {}, this.plot.node, this.playhead, this.note);
@@ -48,8 +54,7 @@ export class Player {
     const { rate, peak_hz } = picture;
     const factors = [1, 2, 4, 10].filter((factor) => rate / factor <= FASTEST_RATE || factor === 10);
     const usual = peak_hz > 2 * AUDIBLE_HZ ? 10 : peak_hz > AUDIBLE_HZ ? 4 : factors[0];
-    fill(this.speed, factors.map((factor) =>
-      new Option(factor === 1 ? "Normal speed" : `${factor}× slower`, factor, false, factor === usual)));
+    fill(this.speed, factors.map((factor) => speedOption(factor, usual)));
     this.draw();
   }
 

@@ -25,8 +25,9 @@ class Timeline {
 
   add(picture, results) {
     if (picture) this.pictures.push(placed(picture, this.shift(picture)));
-    // Results of runs that ended before the page opened have no place beside its first samples.
-    const isPlaced = ({ run }) => this.shifts.has(run) || run === results.at(-1).run;
+    // Results of an earlier run have no place beneath these samples.
+    const isPlaced = ({ run }) =>
+      this.shifts.has(run) || (!this.pictures.length && run === results.at(-1).run);
     for (const result of results.filter(isPlaced)) {
       const shift = this.shift(result);
       this.results.push({ ...result, from: result.start_s + shift, to: result.end_s + shift });
