@@ -84,7 +84,7 @@ def test_every_layout_of_lists_gives_the_same_profiles():
 
 
 def test_a_data_frames_row_numbers_predictions_and_decimal_labels_are_understood():
-    Path("frame.csv").write_text(",y_true,y_pred,0,1\n0,1.0,1,0.25,0.75\n1,0.0,1,,1\n")
+    Path("frame.csv").write_text(",y_true,y_pred,0,1,note\n0,1.0,1,0.25,0.75,ok\n1,0.0,1,,1,\n")
     Path("bare.csv").write_text(",prediction\n1,0\n0,1\n")
     panel = read_labelled(["frame.csv", "bare.csv"])
     assert panel.classes == ("0", "1")
@@ -156,7 +156,8 @@ def test_new_lists_may_name_new_classes():
         ("id,label,a,b\n1,a,1,0\n1,a,1,0\n", "line 3.*same id"),
         ("id,label,a,b\n1,a,1,0\n2,,0,1\n3,a,1,0\n", "input 2 has no label"),
         ("id,label,a,a\n1,a,1,0\n", "two columns"),
-        ("id,label,a,b\n1,A,1,0\n2,b,0,1\n", "spelled"),
+        ("label,top1\nant,ant\nAnt.,bee\n", "spelled 'ant'"),
+        ("id,label,a,b\n1,c,1,0\n2,b,0,1\n", "column for the label 'c'"),
         ("id,label,p_a,p_b\n1,a,1,0\n2,b,0,1\n", "none of its classes"),
         ("id,label,time,a,b\n1,a,50,1,0\n2,b,60,0,1\n", "'time'.*never"),
         ("id,label,class,rank\n1,a,a,0\n1,a,b,1\n", "line 2.*rank"),

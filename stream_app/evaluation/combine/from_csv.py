@@ -18,6 +18,7 @@ from stream_app.evaluation.combine.sheet import (
     index_names,
     plain,
 )
+from stream_app.recordings.numbers import MISSING, is_number
 from stream_app.recordings.tables import (
     NoHeaderError,
     Table,
@@ -64,10 +65,9 @@ def _open(path: Path) -> Table:
     def names_columns(row: Sequence[str]) -> bool:
         return not known.isdisjoint(map(column_key, row))
 
-    # The default test would pass over a header that is less full than the rows, or a lone column.
     try:
         table = read_table(path)
-    except NoHeaderError:
+    except NoHeaderError:  # a table of one column is known only by that column's name
         table = read_table(path, names_columns)
     if not len(table):
         raise InputError(f"{path}: has no rows under its header")
@@ -124,6 +124,7 @@ def _rows(table: Table, reserved: set[int | None]) -> Outputs:
         if column not in {*reserved, prediction} and not _INDEX.fullmatch(name)
     ]
     places = {int(m[1]): c for c in others if (m := _PLACE.fullmatch(column_key(table.names[c])))}
+    others = [column for column in others if not places and not _is_text(table, column)]
     if not places and prediction is not None and len(others) < 2:
         places = {1: prediction}
     if places:
@@ -140,6 +141,13 @@ def _rows(table: Table, reserved: set[int | None]) -> Outputs:
         raise InputError(f"{table.path}: two columns are called {classes[repeat]!r}; rename one")
     scores = np.column_stack([_scores(table, column) for column in others])
     return Outputs("", classes, scores, ranked=False, complete=True)
+
+
+def _is_text(table: Table, column: int) -> bool:
+    """Whether a column holds words and no number, as remarks do, and so is not a class."""
+    cells = table.cells[:, column]
+    no_score = MISSING | {"-inf"}
+    return not any(map(is_number, cells)) and any(cell.casefold() not in no_score for cell in cells)
 
 
 def _candidates(

@@ -15,6 +15,7 @@ from stream_app.evaluation.combine.sheet import UNLISTED, Outputs, Sheet, check_
 from stream_app.fusion.combiner import HeldOut
 from stream_app.fusion.registry import RANK_COMBINERS, REDUCTIONS
 from stream_app.fusion.rows import normalise, softmax
+from stream_app.recordings.tables import column_key
 
 RANKS, SHARES, LOGITS = "rankings", "scores of zero or more", "scores below zero"
 ROUNDING = 1e-6  # a probability this far below zero is still a probability
@@ -175,13 +176,6 @@ def _check_labels(outputs: Sequence[Outputs], labels: list[str]) -> None:
     """Catch names that are spelled differently, and stray columns taken for classes."""
     true = set(labels)
     named = {name for output in outputs for name in output.classes}
-    spelled = {name.casefold(): name for name in named - true}
-    for label in sorted(true - named):
-        if label.casefold() in spelled:
-            raise InputError(
-                f"the label {label!r} is spelled {spelled[label.casefold()]!r} by the classifiers; "
-                "use one spelling"
-            )
     for output in outputs:
         if true.isdisjoint(output.classes):
             raise InputError(
@@ -194,4 +188,16 @@ def _check_labels(outputs: Sequence[Outputs], labels: list[str]) -> None:
             raise InputError(
                 f"{output.name}: {favourite!r} has the best score in most rows but is never the "
                 "true class; remove that column if it is not a class"
+            )
+    # Names of one character are left alone: in text recognition, "a" and "A" are two classes.
+    spellings = {key: name for name in named if len(key := column_key(name)) > 1}
+    for label in sorted(true - named):
+        if other := spellings.get(column_key(label)):
+            raise InputError(
+                f"the label {label!r} is spelled {other!r} by the classifiers; use one spelling"
+            )
+        if all(output.complete for output in outputs):
+            raise InputError(
+                f"no classifier has a column for the label {label!r}; correct the label, "
+                "or add an empty column of that name"
             )

@@ -1,6 +1,7 @@
 """What one file says about a set of inputs."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +45,7 @@ class Sheet:
 
 def plain(text: object) -> str:
     """A name as text. Data frames write 7 as 7.0 in a column that has blanks."""
-    text = str(text)
+    text = unicodedata.normalize("NFC", str(text))
     return text[:-2] if _WHOLE_DECIMAL.fullmatch(text) else text
 
 
