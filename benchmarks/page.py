@@ -61,7 +61,7 @@ def fill(folder, count, began):
         history.add_results("benchmark", Batch([(item, 0) for item in heard], {}))
     size = (folder / "history.sqlite").stat().st_size
     print(
-        f"storing {count:,} detections: {count / spent:,.0f} a second, {size / count:,.0f} bytes each"
+        f"storing {count:,} detections: {count / spent:,.0f} a second, {size // count} bytes each"
     )
 
 
@@ -118,7 +118,7 @@ def send_live(field, seconds):
     return (datetime.now(UTC) - began).total_seconds()
 
 
-def browser_load(browser, address, seconds):
+def browser_load(browser, address, ready, seconds):
     """The share of the time for which a page keeps the browser's main thread busy."""
     with browser.new_context() as context:
         page = context.new_page()
@@ -130,7 +130,7 @@ def browser_load(browser, address, seconds):
             metrics = tools.send("Performance.getMetrics")["metrics"]
             return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
 
-        page.wait_for_timeout(2000)
+        page.wait_for_selector(ready, state="attached")
         before = busy_s()
         page.wait_for_timeout(1000 * seconds)
         return (busy_s() - before) / seconds
@@ -141,8 +141,11 @@ def time_stations(process, client, field, seconds=30):
     with chromium() as browser, ThreadPoolExecutor(1) as thread:
         cpu_before = sum(server.cpu_times()[:2])
         sending = thread.submit(send_live, field, seconds)
-        for title, place in (("all stations", ""), ("one station", f"#station?name={STATIONS[7]}")):
-            load = browser_load(browser, client.address + place, seconds / 4)
+        for title, place, ready in (
+            ("all stations", "", ".station:nth-child(500) [data-state=live]"),
+            ("one station", f"#station?name={STATIONS[7]}", ".over[hidden]"),
+        ):
+            load = browser_load(browser, client.address + place, ready, seconds / 4)
             print(f"browser showing {title}: busy {load:.0%} of the time")
         print(f"list of 500 live stations: {median_ms(lambda: client.get('stations'), 21):.0f} ms")
         took = sending.result()
@@ -161,7 +164,11 @@ def main(detections=1_000_000):
             field = Field(Connection(broker.address))
             with watching(field.connection, folder / "data") as (process, client):
                 time_history(client, began)
+                started_ms = round(time.time() * 1000)
                 time_stations(process, client, field)
+                found = client.get("sounds", since=started_ms)["count"]
+                clips = len(list((folder / "data" / "clips").iterdir()))
+                print(f"meanwhile stored: {found} detections, and {clips} clips unasked")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,13 @@ from stream_app.kafka.connection import Connection
     metavar="MB",
     help="Disk space for clips. Reviewed ones do not count, and are never removed.",
 )
+@service_option(
+    "--clip-rate",
+    type=click.IntRange(min=1),
+    default=8,
+    metavar="MB",
+    help="Most to read from Kafka each second, to keep clips that nobody has opened.",
+)
 def watch(
     connection: Connection,
     output_prefix: str | None,
@@ -40,6 +47,7 @@ def watch(
     port: int,
     token: str | None,
     clip_limit: int,
+    clip_rate: int,
 ) -> None:
     """Serve a page to watch stations live, hear their detections and correct them.
 
@@ -59,6 +67,7 @@ def watch(
             port=port,
             token=token,
             clip_limit_bytes=clip_limit * 10**6,
+            clip_bytes_per_s=clip_rate * 10**6,
         ) as address,
     ):
         click.echo(address)

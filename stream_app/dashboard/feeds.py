@@ -16,7 +16,6 @@ from stream_app.kafka.follower import BATCH, follow
 from stream_app.kafka.topics import Topic
 from stream_app.model.results import Detection, Result
 
-CLIP_BYTES_PER_S = 8e6  # the most that is read from the chunks topic unasked
 RETRY_S = 2
 
 logger = logging.getLogger(__name__)
@@ -26,14 +25,20 @@ Feed = Callable[[], Iterator[float]]
 
 
 class Feeds:
-    """`chunks` and `results` differ at most in their prefix."""
+    """`chunks` and `results` differ at most in their prefix.
 
-    def __init__(self, chunks: Connection, results: Connection, history: History) -> None:
+    `clip_bytes_per_s` is the most that is read from the chunks topic without anybody asking.
+    """
+
+    def __init__(
+        self, chunks: Connection, results: Connection, history: History, clip_bytes_per_s: float
+    ) -> None:
         self.history = history
         self.board = Board()
         self.board.remember(history.stations(MAX_STATIONS))
         self.archive = Archive(chunks)
         self._results = results
+        self._clip_bytes_per_s = clip_bytes_per_s
         self._sampler = UnknownSampler(history.database, self.board, history.clips)
         self._problems: dict[Feed, str | None] = dict.fromkeys(
             (self._detections, self._listening, self._live, self._clips)
@@ -103,5 +108,5 @@ class Feeds:
             while True:
                 before = archive.bytes_read
                 was_busy = self.history.keep_wanted_clip(archive) | self._sampler.step(archive)
-                cost_s = (archive.bytes_read - before) / CLIP_BYTES_PER_S
+                cost_s = (archive.bytes_read - before) / self._clip_bytes_per_s
                 yield max(cost_s, 0.02) if was_busy else 0.2

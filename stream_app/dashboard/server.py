@@ -33,6 +33,7 @@ def open_page(
     port: int = 0,
     token: str | None = None,
     clip_limit_bytes: int = 2 * 10**9,
+    clip_bytes_per_s: float = 8e6,
 ) -> Iterator[str]:
     """Serve the page from threads of its own for the length of the block, and yield its address."""
     check_exposure(host, token)
@@ -40,7 +41,7 @@ def open_page(
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         history = stack.enter_context(closing(History(folder, clip_limit_bytes)))
-        feeds = Feeds(connection, results, history)
+        feeds = Feeds(connection, results, history, clip_bytes_per_s)
         feeds.start()
         stack.callback(feeds.close)
         api = stack.enter_context(closing(Api(feeds)))
