@@ -1,6 +1,7 @@
 """Band powers of short frames. Bands and frames are stated in hertz and seconds, so the same
 sound gives the same powers at any sample rate, and nothing needs resampling."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -16,11 +17,14 @@ class BandAnalyser:
     """Hann-tapered frames of `frame_s`, summed into triangular bands.
 
     Band i rises from `edges_hz[i]` to 1 at the next edge and falls to 0 at the one after.
+    Nothing above `top_hz` is counted.
     """
 
-    def __init__(self, rate: float, frame_s: float, edges_hz: tuple[float, ...]) -> None:
+    def __init__(
+        self, rate: float, frame_s: float, edges_hz: tuple[float, ...], top_hz: float = math.inf
+    ) -> None:
         exact_length = max(frame_s * rate, 4)
-        self.length = round(exact_length)
+        self.length = int(exact_length + 1e-9)
         self.size = max(LANES, 1 << (self.length - 1).bit_length())
         self.taper = np.zeros(_round_up(self.length), np.float32)
         self.taper[: self.length] = (
@@ -30,8 +34,9 @@ class BandAnalyser:
         self._twiddles = turns.astype(np.complex64).view(np.float32)
         self._places = _bit_reversed(self.size // 2)
 
+        last_bin = self.size * min(top_hz / rate, 0.5)
         bands = [
-            _triangle(np.array(edges_hz[i : i + 3]) * self.size / rate, self.size // 2)
+            _triangle(np.array(edges_hz[i : i + 3]) * self.size / rate, last_bin)
             for i in range(len(edges_hz) - 2)
         ]
         self.first_bins = np.array([first for first, _ in bands], np.int64)
@@ -45,9 +50,12 @@ class BandAnalyser:
 
         `signal` is int16, or float32 with full scale 1. Past its end there is silence.
         """
+        if starts[0] < 0:
+            raise ValueError("a frame begins before the signal")
         missing = starts[-1] + len(self.taper) - len(signal)
         if missing > 0:
-            signal = np.concatenate([signal, np.zeros(missing, signal.dtype)])
+            signal = np.concatenate([signal[starts[0] :], np.zeros(missing, signal.dtype)])
+            starts = starts - starts[0]
         padded = np.full(_round_up(len(starts)), starts[-1], np.int64)
         padded[: len(starts)] = starts
         taper = self.taper / 32768 if signal.dtype == np.int16 else self.taper
@@ -62,15 +70,23 @@ class BandAnalyser:
         return out[:, : len(starts)]
 
 
-band_analyser = lru_cache(maxsize=64)(BandAnalyser)
+band_analyser = lru_cache(maxsize=128)(BandAnalyser)
 
 
-def mel_edges(low_hz: float, high_hz: float, bands: int, knee_hz: float = 700) -> tuple[float, ...]:
-    """Edges that are evenly spaced well below `knee_hz` and logarithmic well above it."""
-    return tuple((np.geomspace(low_hz + knee_hz, high_hz + knee_hz, bands + 2) - knee_hz).tolist())
+def mel_edges(low: float, high: float, bands: int, *, knee: float) -> tuple[float, ...]:
+    """Edges that are evenly spaced well below `knee` and logarithmic well above it."""
+    return tuple((np.geomspace(low + knee, high + knee, bands + 2) - knee).tolist())
 
 
-def _triangle(edges: Floats, last_bin: int) -> tuple[int, Floats]:
+def row_spectra(rows: Floats, rate: float, edges: tuple[float, ...]) -> Floats:
+    """Band powers of each row of (windows, rows, time), side by side as (windows, rows × bands)."""
+    length = rows.shape[2]
+    analyser = band_analyser(rate, length / rate, edges)
+    powers = analyser.powers(rows.ravel(), np.arange(0, rows.size, length))
+    return powers.T.reshape(len(rows), -1)
+
+
+def _triangle(edges: Floats, last_bin: float) -> tuple[int, Floats]:
     """A band's first bin and weights, integrating the spectrum as interpolated between bins."""
     top = min(edges[2], last_bin)
     if edges[0] >= top:

@@ -42,7 +42,8 @@ class Chunk(Struct, frozen=True, kw_only=True):
 class Readings(Struct, frozen=True, kw_only=True):
     """Timed sensor values, shaped (readings, channels), with NaN for a missing value.
 
-    `times` are float64 seconds on the sensor's clock, which is Unix time if `utc`.
+    `times` are float64 seconds on the sensor's clock, which is Unix time if `utc`. `start` and
+    `end` mark a run's first and last readings.
     """
 
     stream: str
@@ -51,6 +52,7 @@ class Readings(Struct, frozen=True, kw_only=True):
     names: tuple[str, ...]
     utc: bool = False
     run: str = ""
+    start: bool = False
     end: bool = False
     position: Position | None = None
 

@@ -1,0 +1,1 @@
+"""Features of sound: they ignore its level."""

@@ -1,0 +1,166 @@
+"""The audio features. Each turns a batch of windows into (windows, size).
+
+A stored model names its features, so a released feature never changes: add another instead.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from features.arrays import Floats
+from features.audio.windows import (
+    BANDS,
+    FINE_BANDS,
+    FINE_PER_STEP,
+    FLOOR,
+    STEPS,
+    AudioWindows,
+    pool,
+    time_mean,
+    time_mean_square,
+)
+from features.spectrum import mel_edges, row_spectra
+
+
+class Spectrum:
+    """Where the energy lies: the log of each band's mean power, and the mean of its log."""
+
+    def __call__(self, windows: AudioWindows) -> Floats:
+        return np.hstack([np.log(windows.spectrum + FLOOR), windows.mean_log_power])
+
+
+class Dynamics:
+    """How much each band varies: over the window, and between frames 1 and 4 apart."""
+
+    def __call__(self, windows: AudioWindows) -> Floats:
+        logs = windows.log_power
+        spread = np.sqrt(time_mean_square(logs - windows.mean_log_power[:, :, None]))
+        parts = [spread, _flux(logs, 1), _flux(logs, 4)]
+        return np.log(pool(np.hstack(parts), 2) + 0.05)
+
+
+class Timbre:
+    """Spread and flux of the cepstrum, and how peaked the spectrum is: tones against hiss."""
+
+    _COSINES = np.cos(np.pi * np.outer(range(20), np.arange(BANDS) + 0.5) / BANDS).astype("f4")
+
+    def __call__(self, windows: AudioWindows) -> Floats:
+        cepstrum = self._COSINES @ windows.log_power
+        spread = np.sqrt(time_mean_square(cepstrum - time_mean(cepstrum)[:, :, None]))
+        loudness = np.sqrt(np.ones(BANDS, np.float32) @ windows.power + FLOOR)
+        loudness /= loudness.sum(axis=1, keepdims=True)
+        peaked = (_curvature(windows.log_power) @ loudness[:, :, None])[:, :, 0]
+        return np.hstack(
+            [
+                np.log(np.hstack([spread, _flux(cepstrum, 1)]) + 0.1),
+                pool(np.hstack([peaked, _curvature(windows.mean_log_power)]), 2),
+            ]
+        )
+
+
+class Phrasing:
+    """Slow modulation, up to 48 cycles a window, in eight groups of bands."""
+
+    _GROUPS = np.repeat(np.eye(8, dtype=np.float32), BANDS // 8, axis=1) * 8 / BANDS
+    _EDGES = mel_edges(0, STEPS / 2, 10, knee=2)
+
+    def __call__(self, windows: AudioWindows) -> Floats:
+        envelopes = np.sqrt(np.sqrt(self._GROUPS @ windows.power + FLOOR))
+        return np.log(row_spectra(_relative(envelopes), STEPS, self._EDGES) + 1e-5)
+
+
+class PulseRhythm:
+    """Rate and shape of the pulses in the fine envelope, with the lowest bands turned down."""
+
+    _WEIGHTS = np.minimum(4.0 ** (np.arange(FINE_BANDS) - 3), 1).astype(np.float32)[None]
+    _EDGES = mel_edges(0, STEPS * FINE_PER_STEP / 2, 48, knee=8)
+    _QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999])
+    _SCALES = 8
+
+    def __call__(self, windows: AudioWindows) -> Floats:
+        envelope = _relative(np.sqrt(self._WEIGHTS @ windows.fine + FLOOR / 100))
+        rates = np.log(row_spectra(envelope, STEPS * FINE_PER_STEP, self._EDGES) + 1e-6)
+        values = envelope[:, 0]
+        places = (self._QUANTILES * values.shape[1]).astype(int)
+        quantiles = np.log(np.sort(values)[:, places] + 1.02)
+        return np.hstack([rates, quantiles, self._edges(values)])
+
+    def _edges(self, values: Floats) -> Floats:
+        """Size, asymmetry and sparseness of rises and falls, at time scales an octave apart."""
+        sums = np.empty((4, len(values), self._SCALES), np.float32)
+        for scale in range(self._SCALES):
+            changes = values[:, 1:] - values[:, :-1]
+            squares = changes * changes
+            sums[0, :, scale] = squares.mean(axis=1)
+            sums[1, :, scale] = np.vecdot(squares, changes) / changes.shape[1]
+            sums[2, :, scale] = np.abs(changes).mean(axis=1)
+            sums[3, :, scale] = time_mean_square(values)
+            values = (values[:, :-1:2] + values[:, 1::2]) / 2
+        squares = sums[0] + 1e-6
+        return np.hstack(
+            [
+                np.log(squares),
+                np.arcsinh(sums[1] / (squares * np.sqrt(squares))),
+                np.log(sums[2] ** 2 / squares + 1e-3),
+                np.log(sums[3] + 1e-4),
+            ]
+        )
+
+
+class BandRhythm:
+    """Modulation of each fine band, up to 768 cycles a window, and how spiky the band is."""
+
+    _EDGES = mel_edges(0, STEPS * FINE_PER_STEP / 2, 14, knee=6)
+
+    def __call__(self, windows: AudioWindows) -> Floats:
+        raised = windows.fine + FLOOR
+        envelopes = _relative(np.sqrt(raised, out=raised))
+        rates = np.log(row_spectra(envelopes, STEPS * FINE_PER_STEP, self._EDGES) + 1e-6)
+        return np.hstack([rates, np.log1p(time_mean_square(envelopes))])
+
+
+class Contour:
+    """The spectrogram itself, coarsely: for calls so short that windows are centred on them."""
+
+    def __call__(self, windows: AudioWindows) -> Floats:
+        frames = windows.power.shape[2]
+        slices = _averager(9, frames).T
+        picture = _averager(16, BANDS) @ windows.log_power @ slices
+        envelope = np.log(_averager(2, BANDS) @ windows.power @ _averager(24, frames).T + FLOOR)
+        return np.hstack([part.reshape(len(part), -1) for part in (picture, envelope)])
+
+
+AUDIO_FEATURES: dict[str, Callable[[AudioWindows], Floats]] = {
+    "spectrum": Spectrum(),
+    "dynamics": Dynamics(),
+    "timbre": Timbre(),
+    "phrasing": Phrasing(),
+    "pulse rhythm": PulseRhythm(),
+    "band rhythm": BandRhythm(),
+    "contour": Contour(),
+}
+
+
+def _flux(rows: Floats, lag: int) -> Floats:
+    changes = rows[:, :, lag:] - rows[:, :, :-lag]
+    return time_mean(np.abs(changes, out=changes))
+
+
+def _curvature(bands: Floats) -> Floats:
+    slopes = bands[:, 1:] - bands[:, :-1]
+    bends = slopes[:, 1:] - slopes[:, :-1]
+    size: Floats = np.abs(bends, out=bends)
+    return size
+
+
+def _relative(envelopes: Floats) -> Floats:
+    """Turn positive envelopes, in place, into their departures from a mean of 1."""
+    envelopes *= 1 / time_mean(envelopes)[:, :, None]
+    envelopes -= 1
+    return envelopes
+
+
+def _averager(parts: int, length: int) -> Floats:
+    belongs = np.arange(length) * parts // length == np.arange(parts)[:, None]
+    weights: Floats = (belongs / belongs.sum(axis=1, keepdims=True)).astype(np.float32)
+    return weights

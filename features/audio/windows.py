@@ -1,0 +1,62 @@
+"""The spectrograms that all audio features share."""
+
+from functools import cached_property
+
+import numpy as np
+
+from features.arrays import Floats
+
+STEPS = 96
+BANDS = 64
+FINE_BANDS = 8
+FINE_PER_STEP = 16
+FLOOR = 1e-5  # 50 dB under the strongest band; what is quieter depends on the recorder
+
+
+class AudioWindows:
+    """A batch of windows, each scaled so that its strongest band has a mean power of 1.
+
+    `power` is (windows, BANDS, frames). `fine` is (windows, FINE_BANDS, 16 × frames): frames are
+    too slow for the pulses of insects.
+    """
+
+    def __init__(self, power: Floats, fine: Floats) -> None:
+        spectrum = time_mean(power)
+        self.levels = (spectrum * _EMPHASIS).sum(axis=1)
+        scale = 1 / (spectrum.max(axis=1, keepdims=True) + _SILENCE)
+        self.spectrum = spectrum * scale
+        self.power = np.multiply(power, scale[:, :, None], out=power)
+        scale = 1 / (time_mean(fine).max(axis=1) + _SILENCE)
+        self.fine = np.multiply(fine, scale[:, None, None], out=fine)
+
+    @cached_property
+    def log_power(self) -> Floats:
+        raised = self.power + FLOOR
+        logs: Floats = np.log(raised, out=raised)
+        return logs
+
+    @cached_property
+    def mean_log_power(self) -> Floats:
+        return time_mean(self.log_power)
+
+
+def time_mean(values: Floats) -> Floats:
+    """The mean over the last axis of (windows, rows, time)."""
+    # One small product per window is faster than a reduction, and as independent of the batch.
+    means: Floats = values @ np.full(values.shape[-1], 1 / values.shape[-1], np.float32)
+    return means
+
+
+def time_mean_square(values: Floats) -> Floats:
+    squares: Floats = np.vecdot(values, values) / values.shape[-1]
+    return squares
+
+
+def pool(values: Floats, size: int) -> Floats:
+    """Average each `size` neighbouring columns of (windows, columns)."""
+    return time_mean(values.reshape(len(values), -1, size))
+
+
+_SILENCE = np.float32(1e-24)
+# Rumble of wind and handling should not count as much as a call.
+_EMPHASIS = np.minimum(np.arange(1, BANDS + 1, dtype=np.float32) / 16, 1) ** 2

@@ -1,0 +1,131 @@
+"""What every extractor does: cut stretches of samples into windows and describe each."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from features.arrays import Array, Floats, Ints
+
+
+class Stretch(NamedTuple):
+    """A number of `windows` from number `first`, and their samples from sample `offset`."""
+
+    samples: Array
+    rate: float
+    offset: int
+    first: int
+    windows: int
+    heard_rate: float = math.inf  # training imitates recorders with a lower rate
+
+
+class Description(NamedTuple):
+    """One row per window: all features side by side, and how much signal there is (0 is none)."""
+
+    vectors: Floats
+    levels: Floats
+
+
+@dataclass(frozen=True)
+class Extractor(ABC):
+    """Windows of `window_steps` steps, one every `hop_steps`, on a grid counted from sample 0."""
+
+    BATCH: ClassVar[int]
+
+    rate: float
+    step_s: float
+    window_steps: int
+    hop_steps: int
+    features: tuple[str, ...]
+
+    @property
+    def window_s(self) -> float:
+        return round(self.window_steps * self.step_s, 9)
+
+    @property
+    def hop_s(self) -> float:
+        return round(self.hop_steps * self.step_s, 9)
+
+    @property
+    @abstractmethod
+    def lowest_rate(self) -> float:
+        """Below this sample rate a step has too few samples."""
+
+    @abstractmethod
+    def _describe(self, stretches: Sequence[Stretch]) -> tuple[list[Floats], Floats]:
+        """Each feature's (windows, size) array, and the levels."""
+
+    def window_start(self, window: int, rate: float) -> int:
+        samples, steps = samples_per_step(rate, self.step_s)
+        return window * self.hop_steps * samples // steps
+
+    def window_stop(self, window: int, rate: float) -> int:
+        samples, steps = samples_per_step(rate, self.step_s)
+        return (window * self.hop_steps + self.window_steps) * samples // steps
+
+    def first_window_from(self, sample: int, rate: float) -> int:
+        samples, steps = samples_per_step(rate, self.step_s)
+        return -(-sample * steps // (self.hop_steps * samples))
+
+    def windows_before(self, sample: int, rate: float) -> int:
+        """How many windows of the grid stop at or before `sample`."""
+        samples, steps = samples_per_step(rate, self.step_s)
+        last_step = ((sample + 1) * steps - 1) // samples
+        return max(0, (last_step - self.window_steps) // self.hop_steps + 1)
+
+    def describe(self, stretches: Sequence[Stretch]) -> Description:
+        """A window's row is the same in any company, and in any stretch that holds it."""
+        vectors, levels = [], []
+        for batch in _batches(stretches, self.BATCH):
+            parts, level = self._describe(batch)
+            vectors.append(np.concatenate(parts, axis=1, dtype=np.float32))
+            levels.append(level)
+        return Description(np.concatenate(vectors), np.concatenate(levels))
+
+    def sizes(self) -> list[int]:
+        """How many columns each feature has."""
+        silence = self.padded(self.no_samples(), self.rate)
+        parts, _ = self._describe([Stretch(silence, self.rate, 0, 0, 1)])
+        return [part.shape[1] for part in parts]
+
+    @abstractmethod
+    def no_samples(self) -> Array:
+        """An empty array of the shape that stretches have."""
+
+    @abstractmethod
+    def padded(self, samples: Array, rate: float) -> Array:
+        """A recording that is shorter than a window, made as long as one."""
+
+
+@lru_cache(maxsize=1024)
+def samples_per_step(rate: float, step_s: float) -> tuple[int, int]:
+    """As a ratio of integers, so that the grid is exact however long a run lasts."""
+    return Fraction(rate * step_s).limit_denominator(1_000_000).as_integer_ratio()
+
+
+def grid_positions(first: int, count: int, samples: int, steps: int, offset: int) -> Ints:
+    """The samples, counted from `offset`, at which `count` steps from number `first` begin."""
+    whole, remainder = divmod(first * samples, steps)
+    positions: Ints = np.arange(remainder, remainder + count * samples, samples) // steps
+    return positions + (whole - offset)
+
+
+def _batches(stretches: Sequence[Stretch], size: int) -> Iterator[list[Stretch]]:
+    """Regroup into batches of `size` windows, small enough to stay in the processor's cache."""
+    batch, room = [], size
+    for stretch in stretches:
+        first, count = stretch.first, stretch.windows
+        while count:
+            taken = min(count, room)
+            batch.append(stretch._replace(first=first, windows=taken))
+            first, count, room = first + taken, count - taken, room - taken
+            if not room:
+                yield batch
+                batch, room = [], size
+    if batch:
+        yield batch

@@ -1,0 +1,1 @@
+"""Features of sensor channels: level and orientation count."""

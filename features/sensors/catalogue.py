@@ -1,0 +1,85 @@
+"""The sensor features. Each turns a batch of windows into (windows, size).
+
+A stored model names its features, so a released feature never changes: add another instead.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from features.arrays import Floats
+from features.audio.windows import time_mean, time_mean_square
+from features.spectrum import mel_edges, row_spectra
+
+_TINY = np.float32(1e-4)
+_MOST_PAIRED_CHANNELS = 12
+
+
+class SensorWindows:
+    """A batch of (windows, channels, samples), in units of each channel's typical spread."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values = values
+        self.means = time_mean(values)
+        self.centred = values - self.means[:, :, None]
+        self.spreads = np.sqrt(time_mean_square(self.centred)) + _TINY
+        self.standard = self.centred / self.spreads[:, :, None]
+
+
+class Posture:
+    """Each channel's mean, range and quartiles."""
+
+    def __call__(self, windows: SensorWindows) -> Floats:
+        places = (np.linspace(0, 1, 5) * (windows.values.shape[2] - 1)).astype(int)
+        quantiles = np.sort(windows.values)[:, :, places].reshape(len(windows.values), -1)
+        return np.arcsinh(np.hstack([windows.means, quantiles]))
+
+
+class Motion:
+    """Size, asymmetry and spikiness of each channel, and of its changes over three lags."""
+
+    def __call__(self, windows: SensorWindows) -> Floats:
+        centred = windows.centred
+        lags = (1, max(centred.shape[2] // 32, 2), max(centred.shape[2] // 8, 3))
+        parts = []
+        for series in [centred, *(centred[:, :, lag:] - centred[:, :, :-lag] for lag in lags)]:
+            spread = np.sqrt(time_mean_square(series)) + _TINY
+            standard = series / spread[:, :, None]
+            squares = standard * standard
+            parts += [np.log(spread), np.arcsinh(time_mean(squares * standard))]
+            parts.append(np.log1p(time_mean_square(squares)))
+        return np.hstack(parts)
+
+
+class Vibration:
+    """Each channel's power in bands that widen towards half the sample rate."""
+
+    def __call__(self, windows: SensorWindows) -> Floats:
+        length = windows.values.shape[2]
+        bands = min(max(round(length**0.5), 4), 48)
+        edges = mel_edges(0, length / 2, bands, knee=length / 50)
+        return np.log(row_spectra(windows.centred, length, edges) + _TINY**2)
+
+
+class Coupling:
+    """How channels move together: in step, and one ahead of another."""
+
+    def __call__(self, windows: SensorWindows) -> Floats:
+        standard = windows.standard[:, :_MOST_PAIRED_CHANNELS]
+        count, channels, length = standard.shape
+        upper = np.triu_indices(channels, 1)
+        together = (standard @ standard.mT)[:, upper[0], upper[1]]
+        parts = [together, np.abs(together)]
+        for lag in (max(length // 32, 1), max(length // 8, 2)):
+            lagged = standard[:, :, lag:] @ standard[:, :, :-lag].mT
+            lead = (lagged - lagged.mT)[:, upper[0], upper[1]]
+            parts += [lead, np.abs(lead), lagged.diagonal(axis1=1, axis2=2)]
+        return np.hstack(parts).reshape(count, -1) / length
+
+
+SENSOR_FEATURES: dict[str, Callable[[SensorWindows], Floats]] = {
+    "posture": Posture(),
+    "motion": Motion(),
+    "vibration": Vibration(),
+    "coupling": Coupling(),
+}

@@ -1,0 +1,64 @@
+"""From evenly spaced sensor samples at any rate to the sensor features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from features.arrays import Array, Floats
+from features.extractor import Extractor, Stretch, grid_positions, samples_per_step
+from features.sensors.catalogue import SENSOR_FEATURES, SensorWindows
+
+_FARTHEST = 1e9  # in spreads; keeps fourth powers of a wild reading finite
+
+
+@dataclass(frozen=True)
+class SensorExtractor(Extractor):
+    """A step is one sample at `rate`. Stretches are (samples, channels), in the order here."""
+
+    BATCH = 64
+
+    channels: tuple[str, ...]
+    centres: tuple[float, ...]
+    spreads: tuple[float, ...]
+
+    @property
+    def lowest_rate(self) -> float:
+        return self.rate / 8
+
+    def no_samples(self) -> Array:
+        return np.zeros((0, len(self.channels)), np.float32)
+
+    def padded(self, samples: Array, rate: float) -> Array:
+        missing = max(self.window_stop(0, rate) - len(samples), 0)
+        return np.pad(samples, ((0, missing), (0, 0)), "symmetric" if len(samples) else "constant")
+
+    def _describe(self, stretches: Sequence[Stretch]) -> tuple[list[Floats], Floats]:
+        values = np.concatenate([self._windows(stretch) for stretch in stretches])
+        scaled = np.clip((values - self.centres) / self.spreads, -_FARTHEST, _FARTHEST)
+        windows = SensorWindows(np.ascontiguousarray(scaled.mT, np.float32))
+        features = [SENSOR_FEATURES[name](windows) for name in self.features]
+        return features, np.ones(len(values), np.float32)
+
+    def _windows(self, stretch: Stretch) -> Floats:
+        """Return (windows, steps, channels). Each step is the mean of its samples."""
+        samples, steps = samples_per_step(stretch.rate, self.step_s)
+        count = (stretch.windows - 1) * self.hop_steps + self.window_steps
+        first = stretch.first * self.hop_steps
+        bounds = grid_positions(first, count + 1, samples, steps, stretch.offset)
+        if samples < steps:
+            # A step without a sample of its own repeats the last one, but never a later window's.
+            return self._held(stretch, bounds)
+        covered = stretch.samples[bounds[0] : bounds[-1]].astype(np.float64)
+        means = np.add.reduceat(covered, bounds[:-1] - bounds[0]) / np.diff(bounds)[:, None]
+        windows: Floats = means[self._steps(stretch.windows)]
+        return windows
+
+    def _held(self, stretch: Stretch, bounds: Array) -> Floats:
+        steps = self._steps(stretch.windows)
+        last = bounds[steps[:, -1:] + 1] - 1
+        windows: Floats = stretch.samples[np.minimum(bounds[steps], last)]
+        return windows
+
+    def _steps(self, windows: int) -> Array:
+        return np.arange(windows)[:, None] * self.hop_steps + np.arange(self.window_steps)

@@ -1,0 +1,45 @@
+"""stridula train"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stream_app.cli.data_options import Data, data_arguments
+from stream_app.cli.terminal import progress_bar, say
+from stream_app.cli.training_options import training_options
+from stream_app.errors import StridulaError
+
+if TYPE_CHECKING:
+    from stream_app.model.training import Settings
+
+
+@click.command()
+@data_arguments
+@click.option(
+    "-o",
+    "--output",
+    metavar="MODEL",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The model file to write.",
+)
+@training_options
+def train(data: Data, output: Path, settings: "Settings") -> None:
+    """Learn a model from labelled recordings.
+
+    DATA is a folder of class folders, a manifest, or recordings with label tables beside them.
+    The window and the T-step follow the labels unless they are given.
+    """
+    from stream_app.model import training
+    from stream_app.model.archive import is_archive
+    from stream_app.model.overview import held_out_lines, outline
+    from stream_app.model.store import save_model
+
+    if output.is_file() and output.stat().st_size and not is_archive(output):
+        raise StridulaError(f"{output} exists and is not a model; give -o another name")
+    examples = data.load()
+    with progress_bar("Training") as progress:
+        model = training.train(examples, progress, settings=settings, skip=data.skip)
+    save_model(model, output)
+    say("\n".join([f"Wrote {output}: {outline(model)}.", *held_out_lines(model)]))

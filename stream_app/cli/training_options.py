@@ -1,0 +1,32 @@
+"""The options that say how a model is trained."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+
+def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds them, passed as `settings`."""
+
+    @click.option("--classifier", metavar="NAME", help="The C-step.  [default: fuzzy-knn]")
+    @click.option("--fusion", metavar="NAME", help="The D-step.  [default: templates]")
+    @click.option(
+        "--integration", metavar="NAME", help="The T-step: mean (default), product or vote."
+    )
+    @click.option(
+        "--window", "window_s", type=float, metavar="SECONDS", help="The window's length."
+    )
+    @click.option("--span", type=int, metavar="K", help="How many windows the T-step joins.")
+    @wraps(command)
+    def with_settings(**options: Any) -> None:
+        from dataclasses import fields
+
+        from stream_app.model.training import Settings
+
+        given = {field.name: options.pop(field.name) for field in fields(Settings)}
+        settings = Settings(**{name: value for name, value in given.items() if value is not None})
+        command(settings=settings, **options)
+
+    return with_settings

@@ -1,0 +1,1 @@
+"""The steps of training. Classifying imports none of them."""

@@ -1,0 +1,68 @@
+"""Synthetic sounds of the outdoors: to mix into examples, and to learn as none of the classes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from features.arrays import Floats
+
+Random = np.random.Generator
+
+
+def hiss(length: int, random: Random) -> Floats:
+    """Steady noise of any colour, from white to a deep rumble."""
+    return _coloured(random.standard_normal(length, np.float32), random)
+
+
+def gusts(length: int, random: Random) -> Floats:
+    """Noise that swells and fades, like wind or surf."""
+    return hiss(length, random) * _wander(length, random.integers(3, 12), 0.6, random)
+
+
+def patter(length: int, random: Random) -> Floats:
+    """Irregular drops or crackles over some noise, like rain or fire."""
+    drops = random.standard_normal(length, np.float32) * np.float32(10 ** random.uniform(-2, 0))
+    decay = np.exp(-np.linspace(0, 6, int(10 ** random.uniform(1.5, 3.2))))
+    for start in random.integers(0, length - len(decay), int(10 ** random.uniform(0.3, 2.7))):
+        drop = random.standard_normal(len(decay)) * decay * random.lognormal(0.5, 1)
+        drops[start : start + len(decay)] += drop
+    return _coloured(drops, random)
+
+
+def hum(length: int, random: Random) -> Floats:
+    """The steady harmonics of mains or an engine, over faint noise."""
+    spectrum = np.zeros(length // 2 + 1, np.complex64)
+    fundamental = max(round(length * 10 ** random.uniform(-3.1, -2.2)), 1)
+    harmonics = np.arange(1, 10 ** random.uniform(0.1, 1.8) + 1).astype(int)
+    strengths = harmonics ** -random.uniform(0.5, 2.5) * random.lognormal(0, 0.7, len(harmonics))
+    spectrum[harmonics * fundamental] = strengths * np.exp(7j * random.random(len(harmonics)))
+    floor = hiss(length, random) * np.float32(10 ** random.uniform(-4, -0.5))
+    return _unit(np.fft.irfft(spectrum, length)) + floor
+
+
+WEATHER: tuple[Callable[[int, Random], Floats], ...] = (hiss, gusts, patter)
+NOISES = (*WEATHER, hum)
+
+
+def _coloured(samples: Floats, random: Random) -> Floats:
+    spectrum = np.fft.rfft(samples)
+    knots = np.geomspace(0.002, 1, 8)
+    decibels = min(random.uniform(-8, 2), 0) * np.log2(knots)
+    decibels += random.normal(0, random.uniform(0, 6), len(knots))
+    decibels[-1] -= random.choice([0, 0, 10, 30])
+    places = np.log(np.linspace(knots[0], 1, len(spectrum), dtype=np.float32))
+    spectrum *= np.exp(np.interp(places, np.log(knots), decibels).astype(np.float32) / 8.686)
+    return _unit(np.fft.irfft(spectrum, len(samples)))
+
+
+def _wander(length: int, turns: int, depth: float, random: Random) -> Floats:
+    logs = np.interp(
+        np.linspace(0, turns - 1, length), range(turns), random.normal(0, depth, turns)
+    )
+    gains: Floats = np.exp(logs.astype(np.float32))
+    return gains
+
+
+def _unit(samples: Floats) -> Floats:
+    scaled: Floats = (samples / samples.std()).astype(np.float32)
+    return scaled

@@ -1,0 +1,142 @@
+"""A trained model, and the arithmetic from feature vectors to decisions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from features.arrays import Bools, Floats
+from features.extractor import Extractor
+from features.sensors.extractor import SensorExtractor
+from stream_app.errors import StridulaError
+from stream_app.fusion.combiner import Combiner
+from stream_app.fusion.rows import normalise, softmax
+from stream_app.model.archive import content_hash
+from stream_app.model.decisions import Calibration, Decisions, Familiarity, gate
+from stream_app.model.ensemble import Ensemble
+from stream_app.model.inputs import is_background
+from stream_app.temporal.rules import RULES
+
+_LEAST_WEIGHT = 0.02
+_STRANGEST = 8.0
+
+
+@dataclass(frozen=True)
+class ClassSummary:
+    """How many clips a class had, how many could be held out, and how many of those were right."""
+
+    name: str
+    groups: int
+    clips: int
+    held_out: int
+    right: int
+
+
+class Assessment(NamedTuple):
+    """One row per window. Rows of `evidence` are added up in the T-step; `votes` is each window's
+    weighted say for each class."""
+
+    profiles: Floats
+    evidence: Floats
+    votes: Floats
+
+
+@dataclass(frozen=True)
+class Model:
+    """`span` is the K of the T-step, and `shortest_event` counts windows."""
+
+    classes: tuple[str, ...]
+    extractor: Extractor
+    ensemble: Ensemble
+    combiner: Combiner
+    sharpness: float
+    templates: Floats
+    integration: str
+    span: int
+    shortest_event: int
+    familiarity: Familiarity
+    window_calibration: Calibration
+    file_calibration: Calibration
+    thresholds: tuple[float, ...]
+    summary: tuple[ClassSummary, ...]
+
+    @cached_property
+    def hash(self) -> str:
+        """Names the model's content; overridden thresholds make it another model."""
+        return content_hash(self)
+
+    @property
+    def rate(self) -> float:
+        return self.extractor.rate
+
+    @property
+    def window_s(self) -> float:
+        return self.extractor.window_s
+
+    @property
+    def hop_s(self) -> float:
+        return self.extractor.hop_s
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.extractor.channels if isinstance(self.extractor, SensorExtractor) else ()
+
+    @property
+    def is_audio(self) -> bool:
+        return not self.channels
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(member.name for member in self.ensemble.members)
+
+    @cached_property
+    def reported(self) -> Bools:
+        return np.array([not is_background(name) for name in self.classes])
+
+    def with_thresholds(self, by_class: Mapping[str, float], default: float | None = None) -> Self:
+        """The same model with other thresholds: `default` for all classes, then `by_class`."""
+        for name in by_class.keys() - set(self.classes):
+            raise StridulaError(f"the model has no class {name!r}; `stridula info` lists them")
+        thresholds = tuple(
+            float(by_class.get(name, trained if default is None else default))
+            for name, trained in zip(self.classes, self.thresholds, strict=True)
+        )
+        if not all(0 <= threshold <= 1 for threshold in thresholds):
+            raise StridulaError("a threshold must lie between 0 and 1")
+        return replace(self, thresholds=thresholds)
+
+    def assess(self, vectors: Floats, levels: Floats) -> Assessment:
+        """The C-step and the D-step."""
+        profiles, strangeness = self.ensemble.assess(vectors)
+        return self.weigh(profiles, strangeness, levels)
+
+    def weigh(self, profiles: Floats, strangeness: Floats, levels: Floats) -> Assessment:
+        """Loud and familiar windows count for more, so a short call outweighs the noise around."""
+        memberships = sharpened(self.combiner.fuse(profiles), self.sharpness)
+        excess = self.familiarity.excess(strangeness, normalise(memberships[:, :-1]))
+        excess = np.where(levels > 0, np.minimum(excess, _STRANGEST), _STRANGEST)
+        wanted = (memberships[:, :-1] * self.reported).sum(axis=1)
+        weights = wanted * gate(excess, self.window_calibration.limit) + _LEAST_WEIGHT
+        weights = (weights * (np.sqrt(np.sqrt(levels, dtype=float)) + 1e-12))[:, None]
+        mapped = RULES[self.integration].before(memberships)
+        evidence = np.column_stack([mapped, excess, np.ones(len(excess))]) * weights
+        return Assessment(profiles, evidence, memberships[:, :-1] * weights)
+
+    def integrated(self, evidence: Floats) -> tuple[Floats, Floats]:
+        """The T-step: from summed evidence to memberships, with none of the classes, and excess."""
+        means = evidence[:, :-1] / evidence[:, -1:]
+        return normalise(RULES[self.integration].after(means[:, :-1])), means[:, -1]
+
+    def decide(self, evidence: Floats, calibration: Calibration) -> Decisions:
+        with_rest, excess = self.integrated(evidence)
+        memberships = normalise(with_rest[:, :-1])
+        confidences = calibration.confidences(with_rest[:, :-1], excess)
+        present = (confidences >= self.thresholds) & self.reported
+        return Decisions(memberships, confidences, memberships.argmax(axis=1), present)
+
+
+def sharpened(fused: Floats, sharpness: float) -> Floats:
+    """Similarities to templates lie close together; a power spreads them like probabilities."""
+    return softmax(sharpness * np.log(fused + 1e-4))

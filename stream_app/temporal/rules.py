@@ -1,0 +1,67 @@
+"""T-step rules (Schwenker, Dietrich and Palm, 2004): several windows' memberships become one.
+
+Each rule is a weighted mean between two mappings, so partial sums can be added in any grouping.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from features.arrays import Floats, Ints
+
+
+class Rule(NamedTuple):
+    """`before` maps each window's memberships, and `after` maps their mean."""
+
+    before: Callable[[Floats], Floats]
+    after: Callable[[Floats], Floats]
+
+
+def _unchanged(memberships: Floats) -> Floats:
+    return memberships
+
+
+def _logarithms(memberships: Floats) -> Floats:
+    logs: Floats = np.log(memberships + 1e-6)  # one window may not veto a class
+    return logs
+
+
+def _ballots(memberships: Floats) -> Floats:
+    winners = memberships == memberships.max(axis=-1, keepdims=True)
+    ballots: Floats = winners / winners.sum(axis=-1, keepdims=True)
+    return ballots
+
+
+DEFAULT_RULE = "mean"
+RULES = {
+    "mean": Rule(_unchanged, _unchanged),
+    "product": Rule(_logarithms, np.exp),
+    "vote": Rule(_ballots, _unchanged),
+}
+
+
+def integrate(
+    memberships: Floats, clips: Ints, weights: Floats, rule: str = DEFAULT_RULE
+) -> Floats:
+    """One row for each clip, numbered from 0. The last axis of `memberships` is the classes."""
+    before, after = RULES[rule]
+    shares = weights / np.bincount(clips, weights)[clips]
+    merged = after(sum_by((before(memberships).T * shares).T, clips))
+    integrated: Floats = merged / merged.sum(axis=-1, keepdims=True)
+    return integrated
+
+
+def sum_by(rows: Floats, clips: Ints) -> Floats:
+    sums = np.zeros((clips.max(initial=-1) + 1, *rows.shape[1:]))
+    np.add.at(sums, clips, rows)
+    return sums
+
+
+def sum_last(rows: Floats, ends: Ints, lengths: Ints, span: int) -> Floats:
+    """For each of `ends`, the sum of the `lengths` rows up to and including it, `span` at most."""
+    sums = rows[ends]
+    for back in range(1, span):
+        reaches = lengths > back
+        sums[reaches] += rows[ends[reaches] - back]
+    return sums

@@ -1,0 +1,28 @@
+import pytest
+from threadpoolctl import threadpool_limits
+
+from stream_app.model.store import load_model
+from tests.support.models import save_cricket_model, save_sensor_model
+
+pytest_plugins = ["tests.support.kafka_fixtures"]
+threadpool_limits(1)  # two test processes already fill a small machine
+
+
+@pytest.fixture(scope="session")
+def cricket_model_path(tmp_path_factory):
+    return save_cricket_model(tmp_path_factory.mktemp("models") / "crickets.stridula")
+
+
+@pytest.fixture(scope="session")
+def sensor_model_path(tmp_path_factory):
+    return save_sensor_model(tmp_path_factory.mktemp("models") / "movements.stridula")
+
+
+@pytest.fixture(scope="session")
+def cricket_model(cricket_model_path):
+    return load_model(cricket_model_path)
+
+
+@pytest.fixture(scope="session")
+def sensor_model(sensor_model_path):
+    return load_model(sensor_model_path)
