@@ -14,7 +14,7 @@ from stream_app.fusion.combiner import HeldOut
 from stream_app.fusion.linear import AhpAverage
 from stream_app.fusion.ranking import TOPS, find_redundancy, oracle_accuracy, top_n_accuracy
 from stream_app.fusion.registry import COMBINERS, MAPPINGS, REDUCTIONS
-from stream_app.model.learning.fitting import group_folds
+from stream_app.model.learning.folds import deal_folds
 
 N_FOLDS = 5
 MAPPING_CLASSES = 200  # past this, the methods that are quadratic in classes run only on request
@@ -53,7 +53,7 @@ def _folds(panel: Panel, held_out: HeldOut) -> Ints:
         return panel.numbered("fold")
     if held_out.groups.max() == 0:
         raise InputError("there is only one input or group; a comparison needs at least two")
-    return group_folds(held_out.groups, held_out.labels, N_FOLDS)
+    return deal_folds(held_out.labels, held_out.groups, N_FOLDS)
 
 
 def _by_top(accuracy: Floats) -> dict[str, float]:
