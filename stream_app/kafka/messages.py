@@ -16,12 +16,12 @@ MAX_VALUE_BYTES = 4 * 2**20
 MAX_MESSAGE_BYTES = 5 * 2**20  # what topics and clients must allow: the value, headers and framing
 MAX_NAME_BYTES = 512
 MAX_CHANNELS = 256
-MAX_RATE = 2_000_000
+MAX_RATE = 1_000_000
 MAX_OFFSET = 2**53
 
 ENCODINGS: dict[bytes, np.dtype[Any]] = {b"s16le": np.dtype("<i2"), b"f32le": np.dtype("<f4")}
 _FLAGS = {b"1": True, b"0": False}
-_INTEGER = re.compile(rb"-?\d{1,18}")
+_INTEGER = re.compile(rb"\d{1,18}")
 
 Headers = Iterable[tuple[str, bytes | None]]
 
@@ -111,13 +111,11 @@ def decode(
             f"{len(value)} bytes are not whole frames of {channels} × {dtype.itemsize} bytes: "
             "check the headers 'channels' and 'encoding'"
         )
-    # Timed readings may lie before time zero, and so may the marker that ends their run.
-    lowest = -MAX_OFFSET if end and not value else 0
     return Chunk(
         stream=stream,
         samples=np.frombuffer(value, dtype).reshape(-1, channels),
         rate=_rate(fields),
-        offset=_integer(fields, "offset", lowest, MAX_OFFSET),
+        offset=_integer(fields, "offset", 0, MAX_OFFSET),
         run=run,
         names=_names(fields, channels) if "names" in fields else (),
         time=_time(fields) if "time" in fields else None,

@@ -1,0 +1,169 @@
+"""Running `stridula worker` as a process, and looking at its topics from outside."""
+
+import re
+import subprocess
+import time
+import urllib.error
+import urllib.request
+import uuid
+
+from confluent_kafka import Consumer, Producer, TopicPartition
+from prometheus_client.parser import text_string_to_metric_families
+
+from stream_app.kafka.messages import MAX_MESSAGE_BYTES
+from stream_app.kafka.topics import Topic
+from tests.support.environment import ROOT, STRIDULA
+
+PATIENCE_S = 120
+
+
+def wait_for(condition, what):
+    """Poll until the condition gives something true, and return that."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {PATIENCE_S} s for {what}")
+        time.sleep(0.1)
+    return found
+
+
+class WorkerProcess:
+    """A worker that logs to a file in `folder`. As a context manager, it is killed at the end."""
+
+    def __init__(self, model_path, connection, folder, *options, program=STRIDULA, env=None):
+        self._log = folder / f"worker-{uuid.uuid4().hex[:8]}.log"
+        command = [*program, "worker", model_path, "--broker", connection.broker]
+        command += ["--prefix", connection.prefix, *options]
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                list(map(str, command)), stdout=log, stderr=log, cwd=ROOT, env=env
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        """Send SIGTERM, and give the exit status."""
+        self.process.terminate()
+        return self.process.wait(PATIENCE_S)
+
+    def wait_for(self, condition, what):
+        """Like `wait_for`, but fails at once, with the log, if the worker exits."""
+
+        def check():
+            status = self.process.poll()
+            found = condition()
+            assert found or status is None, f"exit {status} while waiting for {what}:\n{self.log}"
+            return found
+
+        try:
+            return wait_for(check, what)
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}:\n{self.log}") from None
+
+    def wait_for_log(self, pattern):
+        return self.wait_for(lambda: re.search(pattern, self.log), repr(pattern))
+
+    def wait_until_ready(self):
+        self.wait_for(lambda: self.get("/ready")[0] == 200, "readiness")
+        return self
+
+    @property
+    def url(self):
+        return self.wait_for_log(r"Metrics at (\S+)/metrics")[1]
+
+    def get(self, path):
+        """The status and text of one of its endpoints; the status is 0 if it does not answer."""
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            with direct.open(self.url + path, timeout=PATIENCE_S) as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, ""
+        except OSError:
+            return 0, ""
+
+    def metric(self, name, **labels):
+        """The sum of the samples of `stridula_NAME` that have these labels."""
+        return sum(
+            sample.value
+            for family in text_string_to_metric_families(self.get("/metrics")[1])
+            for sample in family.samples
+            if sample.name == f"stridula_{name}" and labels.items() <= sample.labels.items()
+        )
+
+
+def patient_producer(connection, **settings):
+    """A producer that keeps order and loses nothing, however long the broker is away."""
+    return Producer(
+        {
+            **connection.client_config(),
+            "enable.idempotence": True,
+            "message.timeout.ms": 0,
+            "message.max.bytes": MAX_MESSAGE_BYTES,
+            "partitioner": "murmur2_random",
+            **settings,
+        }
+    )
+
+
+class Observer:
+    """Sees the topics under a connection's prefix, and the default group's commits."""
+
+    def __init__(self, connection):
+        self._prefix = connection.prefix
+        self._consumer = Consumer(
+            {
+                **connection.client_config(),
+                "group.id": f"{connection.prefix}.worker",
+                "enable.auto.commit": False,
+                "fetch.wait.max.ms": 10,
+                "fetch.queue.backoff.ms": 10,
+            }
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._consumer.close()
+
+    def ends(self, topic=Topic.CHUNKS):
+        return [
+            self._consumer.get_watermark_offsets(partition, PATIENCE_S)[1]
+            for partition in self._partitions(topic)
+        ]
+
+    def committed(self):
+        partitions = self._consumer.committed(self._partitions(Topic.CHUNKS), PATIENCE_S)
+        return [max(0, partition.offset) for partition in partitions]
+
+    def is_all_acked(self):
+        return self.committed() == self.ends()
+
+    def read(self, topic):
+        """Yield every message now in the topic, repeats included."""
+        left = dict(enumerate(self.ends(topic)))
+        self._consumer.assign(self._partitions(topic))
+        while any(left.values()):
+            message = self._consumer.poll(PATIENCE_S)
+            if not message.error() and left[message.partition()]:
+                left[message.partition()] -= 1
+                yield message
+        self._consumer.unassign()
+
+    def _partitions(self, topic):
+        name = topic.under(self._prefix)
+        count = len(self._consumer.list_topics(name, PATIENCE_S).topics[name].partitions)
+        return [TopicPartition(name, number, 0) for number in range(count)]
