@@ -15,6 +15,7 @@ import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.fetcher import OffsetResetStrategy
 from aiokafka.errors import NoOffsetForPartitionError, OffsetOutOfRangeError
+from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
@@ -188,12 +189,15 @@ class _Batches(faust.Channel[Any]):
         return await consumer.next_batch()
 
 
+class _ConsumerOnly(BootStrategy):
+    enable_kafka_producer = False
+    enable_web = False
+
+
 class WorkerApp(faust.App):
     """Give `batches` to an agent. Offsets put in `acked`, by partition, are soon committed."""
 
-    class BootStrategy(faust.App.BootStrategy):
-        enable_kafka_producer = False
-        enable_web = False
+    BootStrategy = _ConsumerOnly
 
     def __init__(self, connection: Connection, settings: WorkerSettings) -> None:
         self.connection = connection

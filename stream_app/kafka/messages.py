@@ -53,6 +53,8 @@ def encode(item: Chunk | Readings) -> Message:
         headers |= _describe(item) | {"encoding": encoding.decode()}
     else:
         value = encode_readings(item)
+        if item.start:
+            headers["offset"] = "0"
     if item.end:
         headers["end"] = "1"
     key = item.stream.encode()
@@ -100,7 +102,7 @@ def decode(
         times, values, names, utc = decode_readings(value)
         return Readings(
             stream=stream, times=times, values=values, names=names, utc=utc,
-            run=run, end=end, position=position,
+            run=run, start=fields.get("offset") == b"0", end=end, position=position,
         )  # fmt: skip
     channels = _integer(fields, "channels", 1, MAX_CHANNELS) if "channels" in fields else 1
     dtype = ENCODINGS.get(fields.get("encoding", b"s16le"))

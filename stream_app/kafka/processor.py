@@ -38,7 +38,7 @@ class Outgoing(NamedTuple):
     value: bytes
     key: bytes | None
     partition: int = -1  # by the key
-    headers: list[tuple[str, bytes]] | None = None
+    headers: Headers = ()
 
 
 class Processor:

@@ -45,7 +45,7 @@ class Publisher:
         while True:
             try:
                 self._producer.produce(
-                    topic, value, key, partition, on_delivery=check, headers=headers
+                    topic, value, key, partition, on_delivery=check, headers=[*headers]
                 )
                 return
             except BufferError:

@@ -119,9 +119,11 @@ def test_json_gives_the_readings_of_the_same_table(tmp_path, name, stamps):
 @pytest.mark.parametrize(("first", "utc"), [(0.1, False), (1.78e9 + 0.1, True), (86400.5, True)])
 def test_readings_survive_the_wire(first, utc):
     times, values = first + np.arange(2), np.array([[0.1, np.nan], [1e-9, 3]])
-    sent = Readings(stream="s", times=times, values=values, names=("a", "b"), utc=utc, end=True)
+    sent = Readings(
+        stream="s", times=times, values=values, names=("a", "b"), utc=utc, start=utc, end=True
+    )
     back = decode(*encode(sent))
-    assert (back.names, back.utc, back.end) == (("a", "b"), utc, True)
+    assert (back.names, back.utc, back.start, back.end) == (("a", "b"), utc, utc, True)
     np.testing.assert_array_equal(back.times, times)
     np.testing.assert_array_equal(back.values, values)
 
