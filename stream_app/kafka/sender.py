@@ -24,6 +24,9 @@ _MESSAGE_OVERHEAD = 1024  # what a queued message costs beside its value
 _MOST_BYTES_FOR_SEND = 8 * 2**20
 _PRODUCER_CONFIG = {
     "enable.idempotence": True,
+    # With more, a new partition can refuse the first batch and take the second. The first is then
+    # lost, yet reported as delivered (KAFKA-15591).
+    "max.in.flight": 1,
     "partitioner": "murmur2_random",  # as Java's and Faust's, so that a stream stays in one place
     "message.max.bytes": messages.MAX_MESSAGE_BYTES,
     "message.timeout.ms": 0,  # messages wait for as long as it takes; Sender bounds their size
@@ -228,7 +231,7 @@ def _cost(message: messages.Message) -> int:
 
 def _end_marker(last: Chunk | Readings) -> Chunk | Readings:
     if isinstance(last, Readings):
-        return replace(last, times=last.times[:0], values=last.values[:0], end=True)
+        return replace(last, times=last.times[:0], values=last.values[:0], start=False, end=True)
     frames = len(last.samples)
     moment = last.time and last.time + timedelta(seconds=frames / last.rate)
     return replace(

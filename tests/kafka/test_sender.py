@@ -1,4 +1,6 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import numpy as np
 import pytest
@@ -41,6 +43,17 @@ def test_streams_land_where_other_clients_would_put_them_and_are_ended(connectio
         assert (marker.end, marker.offset, len(marker.samples)) == (True, RATE, 0)
     with pytest.raises(DeliveryError, match="closed"):
         sender.send(second(1))
+
+
+def test_the_first_chunks_into_a_new_topic_are_not_lost(connection):
+    """The race is met about once in five topics."""
+    samples = noise(100_000)
+    for attempt in range(8):
+        fresh = replace(connection, prefix=f"{connection.prefix}-{attempt}")
+        with Sender(fresh) as sender:
+            for offset, name in product(range(10), "abcd"):
+                sender.send(Chunk(stream=name, samples=samples, rate=RATE, offset=offset))
+        assert len(read_chunks(fresh)) == 4 * 11
 
 
 def test_an_outage_is_buffered_up_to_the_limit_and_the_rest_is_a_gap(tmp_path, kafka_tools):

@@ -2,13 +2,11 @@
 
 import subprocess
 import threading
-import time
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
-from confluent_kafka import Consumer, TopicPartition
 
 from stream_app.kafka import messages
 from stream_app.kafka.sources.feed import Feed
@@ -16,14 +14,11 @@ from stream_app.kafka.sources.settings import SourceSettings
 from stream_app.kafka.topics import Topic, ensure_topics
 from stream_app.model.inputs import Position
 from tests.support.environment import STRIDULA
+from tests.support.workers import Observer, wait_for
 
 
-def until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
-    return value
+def until(condition):
+    return wait_for(condition, "the source")
 
 
 def noise(frames, channels=1, seed=0):
@@ -113,19 +108,9 @@ def kafka_arguments(connection):
 
 def read_chunks(connection):
     """All that is in the chunks topic now, decoded."""
-    ((topic, count),) = ensure_topics(connection, Topic.CHUNKS, timeout=60).items()
-    settings = {"group.id": "tests", "enable.partition.eof": True, "fetch.wait.max.ms": 10}
-    consumer = Consumer(connection.client_config() | settings | {"enable.auto.commit": False})
-    consumer.assign([TopicPartition(topic, partition, 0) for partition in range(count)])
-    pieces, finished = [], set()
-    while len(finished) < count:
-        message = consumer.poll(60)
-        if message.error():
-            finished.add(message.partition())
-        else:
-            position = Position(message.partition(), message.offset())
-            pieces.append(
-                messages.decode(message.key(), message.value(), message.headers(), position)
-            )
-    consumer.close()
-    return pieces
+    ensure_topics(connection, Topic.CHUNKS, timeout=60)
+    with Observer(connection) as observer:
+        return [
+            messages.decode(m.key(), m.value(), m.headers(), Position(m.partition(), m.offset()))
+            for m in observer.read(Topic.CHUNKS)
+        ]

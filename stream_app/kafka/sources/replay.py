@@ -112,7 +112,9 @@ def _batches(feed: Feed, table: Readings, run: str, first: int) -> Iterator[tupl
         edges = np.union1d(edges, first + 1 + np.flatnonzero(np.diff(ticks)))
     for start, stop in pairwise([*edges.tolist(), rows]):
         times, values = table.times[start:stop], table.values[start:stop]
-        batch = replace(table, stream=feed.stream, run=run, times=times, values=values)
+        batch = replace(
+            table, stream=feed.stream, run=run, times=times, values=values, start=not start
+        )
         yield batch, float(reached[stop - 1] - reached[max(start - 1, first)])
 
 

@@ -1,0 +1,1 @@
+"""`stridula demo`: train, send, classify and show, in one go."""
