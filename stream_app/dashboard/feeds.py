@@ -83,7 +83,7 @@ class Feeds:
     def _detections(self) -> Iterator[float]:
         topic = Topic.DETECTIONS.under(self._results.prefix)
         for batch in follow(self._results, Detection, self.history.bookmarks(topic)):
-            if batch.bookmarks:
+            if batch.records or batch.bookmarks:
                 self.history.add_detections(topic, batch)
             for detection, _ in batch.records:
                 if detection.chunks is not None:
@@ -94,7 +94,7 @@ class Feeds:
         """Reads every result once, however old. The board has a reader of its own, never behind."""
         topic = Topic.MEMBERSHIPS.under(self._results.prefix)
         for batch in follow(self._results, Result, self.history.bookmarks(topic)):
-            if batch.bookmarks:
+            if batch.records or batch.bookmarks:
                 self.board.remember(self.history.add_results(topic, batch).items())
             yield 0 if len(batch.records) > BATCH / 2 else 1  # fewer and larger writes
 

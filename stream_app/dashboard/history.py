@@ -44,7 +44,7 @@ class History:
             return {row[0]: Bookmark(*row[1:]) for row in db.execute(query, (topic,))}
 
     def add_detections(self, topic: str, batch: Batch[Detection]) -> None:
-        """The detections and the place reached are one transaction, so a crash loses neither."""
+        """A bookmark never gets ahead of what is stored, so a crash only means reading again."""
         with self.database.writing() as db:
             for detection, published_ms in batch.records:
                 add_sound(db, detection, published_ms)

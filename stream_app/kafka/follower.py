@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, Message
+from confluent_kafka import Message
 
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
@@ -35,7 +35,7 @@ class Bookmark(NamedTuple):
 
 
 class Batch(NamedTuple, Generic[R]):
-    """Records, each with the Unix milliseconds of its publication, and the places reached."""
+    """Records, each with the Unix milliseconds of its publication, or the places reached."""
 
     records: list[tuple[R, int]]
     bookmarks: dict[int, Bookmark]
@@ -51,40 +51,47 @@ def follow(
     """Yield a batch, which may be empty, several times a second. Repeats are included.
 
     Reading goes on after the bookmarks, and in partitions without one from the beginning. With
-    `bookmarks` None it begins shortly before the end.
+    `bookmarks` None it begins shortly before the end. After a `StridulaError`, call it again.
     """
-    topic = topic_of(kind).under(connection.prefix)
+    which = Topic.DETECTIONS if kind is Detection else Topic.MEMBERSHIPS
+    topic = which.under(connection.prefix)
     decoder = msgspec.json.Decoder(kind)
-    ensure_topics(connection, topic_of(kind), timeout=4)
-    with closing(Log(connection)) as log:
-        count = log.partitions(topic)
-        log.seek(topic, {number: _start(log, topic, number, bookmarks) for number in range(count)})
-        checked = time.monotonic()
+    ensure_topics(connection, which, timeout=4)
+    with closing(Log(connection)) as log, closing(Log(connection)) as inspector:
+        partitions = range(log.partitions(topic))
+        reached = {
+            number: mark
+            for number, mark in (bookmarks or {}).items()
+            if _is_of_this_log(inspector, topic, number, mark)
+        }
+        starts = {n: reached[n].offset + 1 if n in reached else 0 for n in partitions}
+        if bookmarks is None:
+            starts = {n: max(log.offsets(topic, n).stop - BATCH, 0) for n in partitions}
+        log.seek(topic, starts)
         while True:
-            messages = log.poll(BATCH, WAIT_S)
-            records = [(record, _published(m)) for m in messages if (record := _read(decoder, m))]
-            last = {message.partition() or 0: message for message in messages}
-            yield Batch(records, {number: _bookmark(m) for number, m in last.items()})
-            if time.monotonic() > checked + CHECK_EVERY_S:
-                if log.partitions(topic) != count:
-                    raise StridulaError(f"the partitions of {topic} have changed")
-                checked = time.monotonic()
+            oldest, check_at = dict(reached), time.monotonic() + CHECK_EVERY_S
+            while time.monotonic() < check_at:
+                messages = log.poll(BATCH, WAIT_S)
+                last = {message.partition() or 0: message for message in messages}
+                reached |= {number: _bookmark(message) for number, message in last.items()}
+                oldest = reached | oldest
+                yield Batch([(r, _published(m)) for m in messages if (r := _read(decoder, m))], {})
+            # A client carries on at its offset in a topic that has been replaced, skipping the
+            # messages before it. So places are given out only once they prove to be of one log.
+            if not all(_is_of_this_log(inspector, topic, *mark) for mark in oldest.items()):
+                raise StridulaError(f"the topic {topic} has been replaced")
+            if inspector.partitions(topic) != len(partitions):
+                raise StridulaError(f"the partitions of {topic} have changed")
+            yield Batch([], dict(reached))
 
 
-def topic_of(kind: type[Record]) -> Topic:
-    return Topic.DETECTIONS if kind is Detection else Topic.MEMBERSHIPS
-
-
-def _start(log: Log, topic: str, partition: int, bookmarks: Mapping[int, Bookmark] | None) -> int:
+def _is_of_this_log(log: Log, topic: str, partition: int, mark: Bookmark) -> bool:
+    """Whether the marked message is still there, or has left by the front as old messages do."""
     held = log.offsets(topic, partition)
-    if bookmarks is None:
-        return max(held.start, held.stop - BATCH)
-    mark = bookmarks.get(partition)
-    if mark is not None and mark.offset in held:
-        there = log.read(topic, partition, range(mark.offset, mark.offset + 1))
-        if [_bookmark(message) for message in there] == [mark]:
-            return mark.offset + 1
-    return int(OFFSET_BEGINNING)
+    if mark.offset not in held:
+        return mark.offset < held.start
+    there = log.read(topic, partition, range(mark.offset, mark.offset + 1))
+    return [_bookmark(message) for message in there] == [mark]
 
 
 def _bookmark(message: Message) -> Bookmark:

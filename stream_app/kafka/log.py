@@ -62,9 +62,10 @@ class Log:
             return
         self.seek(topic, {partition: offsets.start})
         try:
-            while (message := self._next()) and (offset := message.offset() or 0) < offsets.stop:
-                yield message
-                if offset == offsets.stop - 1:
+            while (message := self._next()) is not None:  # an empty message is false
+                if (offset := message.offset() or 0) < offsets.stop:
+                    yield message
+                if offset >= offsets.stop - 1:
                     return
         finally:
             self._consumer.unassign()
@@ -83,7 +84,7 @@ class Log:
     def _next(self) -> Message | None:
         """The next message, or None at the partition's end."""
         deadline = time.monotonic() + 2 * TIMEOUT_S
-        while message := self._consumer.poll(max(deadline - time.monotonic(), 0)):
+        while (message := self._consumer.poll(max(deadline - time.monotonic(), 0))) is not None:
             if not (error := message.error()):
                 return message
             if error.code() == KafkaError._PARTITION_EOF:

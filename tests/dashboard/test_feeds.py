@@ -11,13 +11,19 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import soundfile
+from confluent_kafka.admin import NewTopic
 
 from stream_app.dashboard import unknown
 from stream_app.dashboard.history import History
 from stream_app.dashboard.server import open_page
+from stream_app.kafka.connection import Connection
+from stream_app.kafka.embedded import embedded_cluster
+from stream_app.kafka.follower import Batch
+from stream_app.kafka.topics import Topic
 from stream_app.model.inputs import Readings, Span
 from stream_app.recordings.manifests import read_manifest
 from stream_app.recordings.sources import open_source
+from tests.support.broker import Broker
 from tests.support.environment import run_stridula
 from tests.support.field import (
     RATE,
@@ -189,3 +195,41 @@ def test_a_port_in_use_is_one_line(client, connection, tmp_path):
         f"Error: cannot listen on 127.0.0.1, port {port} (Address already in use); "
         "choose another --port or --host\n"
     )
+
+
+def test_the_history_is_served_while_kafka_is_away(kafka_tools, history, tmp_path):
+    history.add_detections("earlier", Batch([(detection(), 0)], {}))
+    broker = Broker(tmp_path / "kafka")
+    connection = Connection(broker.address)
+    with open_page(connection, tmp_path / "data") as address:
+        client = Client(address)
+        assert len(client.sounds(1)) == 1
+        wait_for(lambda: "no answer from Kafka" in str(client.get("status")["problem"]))
+        with broker:
+            Field(connection).publish([detection()])
+            assert len(client.sounds(2)) == 2
+            wait_for(lambda: client.get("status")["problem"] is None)
+
+
+def test_the_embedded_cluster_gives_clips_and_the_live_view(tmp_path):
+    with embedded_cluster() as connection, open_page(connection, tmp_path) as address:
+        field, client = Field(connection), Client(address)
+        field.sing("pond", hiss(6), 3, 4)
+        field.publish([result("pond")])
+        wait_for((tmp_path / "clips" / "1.wav").exists)
+        assert soundfile.info(tmp_path / "clips" / "1.wav").duration == 4
+        assert wait_for(lambda: client.get("live", station="pond").get("picture"))["end_s"] == 6
+
+
+def test_a_topic_that_is_replaced_meanwhile_is_read_from_its_beginning(
+    broker, connection, field, tmp_path
+):
+    with open_page(connection, tmp_path) as address:
+        client, admin = Client(address), broker.admin()
+        field.publish([detection() for _ in range(3)])
+        client.sounds(3)
+        topic = Topic.DETECTIONS.under(connection.prefix)
+        admin.delete_topics([topic])[topic].result()
+        admin.create_topics([NewTopic(topic, Topic.DETECTIONS.value.partitions)])[topic].result()
+        Field(connection).publish([detection() for _ in range(10)])
+        assert len(client.sounds(13)) == 13

@@ -4,8 +4,9 @@ import pytest
 
 from stream_app.kafka import archive as archive_module
 from stream_app.kafka.archive import Archive, extent
+from stream_app.model.inputs import Chunk
 from stream_app.model.results import ChunkRange
-from tests.support.field import Field, chunk_range, chunks_of, detection, hiss
+from tests.support.field import RATE, Field, chunk_range, chunks_of, detection, hiss
 
 
 @pytest.fixture
@@ -29,6 +30,16 @@ def test_the_search_for_a_stream_that_went_quiet_is_bounded(connection, archive,
     archive.note("pond", chunk_range(sent[0], sent[1]))
     assert archive.latest("pond", 20, None) == ([], (2, len(sent)))
     assert 0 < archive.bytes_read < 250_000
+
+
+def test_empty_end_markers_are_read_past(connection, archive):
+    chunks = chunks_of("pond", hiss(2))
+    own, other = (
+        Chunk(stream=name, samples=chunks[0].samples[:0], rate=RATE, offset=2 * RATE, end=True)
+        for name in ("pond", "meadow")
+    )
+    sent = Field(connection).send([*chunks[:2], other, *chunks[2:], own], partition=0)
+    assert len(archive.around(detection(), 0, 3, chunk_range(sent[0], sent[4]))) == 4
 
 
 def test_only_the_newest_run_is_live(connection, archive):

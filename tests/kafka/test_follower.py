@@ -10,14 +10,19 @@ from stream_app.model.results import Detection
 from tests.support.field import Field, detection
 
 
+@pytest.fixture(autouse=True)
+def frequent_checks(monkeypatch):
+    monkeypatch.setattr("stream_app.kafka.follower.CHECK_EVERY_S", 0.01)
+
+
 def read(connection, bookmarks, until):
     """The records up to and including `until`, and the bookmarks then."""
     records, reached = [], {}
     with closing(follow(connection, Detection, bookmarks)) as batches:
-        while until not in records:
+        while until not in records or not reached:
             batch = next(batches)
             records += [record for record, _ in batch.records]
-            reached |= batch.bookmarks
+            reached = batch.bookmarks
     return records, reached
 
 

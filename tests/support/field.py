@@ -3,11 +3,11 @@
 import itertools
 import json
 import subprocess
-import time
 import urllib.parse
 import urllib.request
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -17,20 +17,13 @@ from stream_app.kafka.messages import encode
 from stream_app.kafka.topics import Topic, ensure_topics
 from stream_app.model.inputs import Chunk
 from stream_app.model.results import ChunkRange, Detection, Result
+from tests.support import workers
 from tests.support.environment import STRIDULA
 
 RATE = 16_000
 CLASSES = ("Field cricket", "Mole cricket", "Tree cricket")
 _numbers = itertools.count()
-
-
-def wait_for(condition, timeout=60):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition was not met in time"
-        time.sleep(0.03)
-    return value
+wait_for = partial(workers.wait_for, what="the page")
 
 
 def hiss(seconds, rate=RATE, seed=0):

@@ -68,9 +68,8 @@ export class Player {
     axis.timeAxis((seconds) => `${seconds} s`, this.start_s);
     const [left, right] = [plot.x(this.start_s), plot.x(this.end_s)];
     plot.inside(() => {
-      plot.pen.fillStyle = "#fff";
-      plot.pen.fillRect(left, 0, right - left, 3);
-      plot.pen.fillStyle = "#ffffff80";
+      plot.pen.fillStyle = "#2fc98b";
+      plot.pen.fillRect(left, 0, right - left, 5);
       for (const x of [left, right - 1]) plot.pen.fillRect(x, 0, 1, plot.height);
     });
   }
