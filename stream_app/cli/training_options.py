@@ -11,7 +11,7 @@ def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds them, passed as `settings`."""
 
     @click.option("--classifier", metavar="NAME", help="The C-step.  [default: fuzzy-knn]")
-    @click.option("--fusion", metavar="NAME", help="The D-step.  [default: templates]")
+    @click.option("--fusion", metavar="NAME", help="The D-step.  [default: weighted-templates]")
     @click.option(
         "--integration", metavar="NAME", help="The T-step: mean (default), product or vote."
     )

@@ -10,12 +10,14 @@ from stream_app.fusion.polynomial import PolynomialFusion, PolynomialMap
 from stream_app.fusion.rank_rules import BordaCount, HighestRank
 from stream_app.fusion.reduction import Intersection, Reduction, Union
 from stream_app.fusion.templates import DecisionTemplates, RatioTemplates
+from stream_app.fusion.weighted_templates import WeightedTemplates
 
-DEFAULT_COMBINER = "templates"
+DEFAULT_COMBINER = "weighted-templates"
 
 # These relate every class to every other, so their cost grows with the square of the classes.
 MAPPINGS: dict[str, type[Combiner]] = {
     "templates": DecisionTemplates,
+    "weighted-templates": WeightedTemplates,
     "ratio-templates": RatioTemplates,
     "multiple-templates": MultipleTemplates,
     "associative-memory": mappings.AssociativeMemory,

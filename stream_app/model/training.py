@@ -59,7 +59,7 @@ class TrainingSet:
     table: WindowTable
 
 
-def _refuse(message: str) -> NoReturn:
+def refuse(message: str) -> NoReturn:
     raise InputError(message)
 
 
@@ -68,18 +68,16 @@ def train(
     progress: Callable[[float], None] | None = None,
     *,
     settings: Settings | None = None,
-    skip: Callable[[str], None] = _refuse,
+    skip: Callable[[str], None] = refuse,
 ) -> Model:
     """`skip` is told of each example that cannot be read; by default that is an error."""
     report, settings = progress or (lambda _: None), settings or Settings()
     described = describe(examples, settings, lambda done: report(done * _SHARE_OF_DESCRIBING), skip)
-    for label in set(range(len(described.classes))) - set(
-        described.table.labels[described.table.learnable]
-    ):
+    learned = described.table.labels[described.table.learnable]
+    for label in np.setdiff1d(np.arange(len(described.classes)), learned):
         raise StridulaError(
-            f"the class {described.classes[label]!r} has no usable window: its "
-            "recordings are unreadable or silent, or its labels lie outside them; "
-            "mend them or leave the class out"
+            f"the class {described.classes[label]!r} has no usable window: its recordings are "
+            "unreadable or silent, or its labels lie outside them; mend them or leave it out"
         )
     model, _ = fit(described, settings)
     report(1)
@@ -146,6 +144,8 @@ def _fusion_examples(held: OutOfFold) -> HeldOut:
     labels = np.r_[table.labels, unseen]
     groups = np.r_[table.groups, table.groups.max(initial=0) + 1 + unseen]
     weights = calibrating.group_weights(groups * columns + labels)
+    rest = labels == columns - 1  # however many noises were made up, they count as one usual class
+    weights[rest] *= weights[~rest].sum() / (columns - 1) / weights[rest].sum()
     return HeldOut(np.concatenate([profiles, unanimous]), labels, groups, weights)
 
 

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from features.arrays import Floats, Ints
+from features.arrays import Ints
 from stream_app.errors import InputError
 from stream_app.evaluation.combine.fitted import check_method
 from stream_app.evaluation.combine.panel import Panel, reads_ranks
 from stream_app.evaluation.comparison import compare_combiners, splits
+from stream_app.evaluation.text import best_first, by_top, table
 from stream_app.fusion.combiner import HeldOut
 from stream_app.fusion.linear import AhpAverage
-from stream_app.fusion.ranking import TOPS, find_redundancy, oracle_accuracy, top_n_accuracy
+from stream_app.fusion.ranking import find_redundancy, oracle_accuracy, top_n_accuracy
 from stream_app.fusion.registry import COMBINERS, MAPPINGS, REDUCTIONS
 from stream_app.model.learning.folds import deal_folds
 
@@ -37,9 +38,9 @@ def compare(panel: Panel, methods: Sequence[str], coverage: float) -> dict[str, 
         "inputs": len(folds),
         "classes": len(panel.classes),
         "folds": len(np.unique(folds)),
-        "classifiers": dict(zip(panel.classifiers, map(_by_top, singles), strict=True)),
-        "combiners": {name: _by_top(accuracy[name]) for name in combiners},
-        "oracle": _by_top(oracle_accuracy(ranks.profiles, ranks.labels)),
+        "classifiers": dict(zip(panel.classifiers, map(by_top, singles), strict=True)),
+        "combiners": {name: by_top(accuracy[name]) for name in combiners},
+        "oracle": by_top(oracle_accuracy(ranks.profiles, ranks.labels)),
         "left_out": left_out,
         "reductions": {
             name: _reduction(name, ranks, folds, coverage) for name in REDUCTIONS if name in methods
@@ -54,10 +55,6 @@ def _folds(panel: Panel, held_out: HeldOut) -> Ints:
     if held_out.groups.max() == 0:
         raise InputError("there is only one input or group; a comparison needs at least two")
     return deal_folds(held_out.labels, held_out.groups, N_FOLDS)
-
-
-def _by_top(accuracy: Floats) -> dict[str, float]:
-    return {f"top{top}": round(float(share), 6) for top, share in zip(TOPS, accuracy, strict=True)}
 
 
 def _reduction(name: str, held_out: HeldOut, folds: Ints, coverage: float) -> dict[str, float]:
@@ -90,16 +87,10 @@ def describe(report: dict[str, Any]) -> Iterator[str]:
     """The lines of the report, best combiner first."""
     width = max(20, *map(len, report["classifiers"]))
 
-    def table(title: str, rows: dict[str, dict[str, float]], style: str) -> Iterator[str]:
-        yield ""
-        yield title.ljust(width) + "".join(f"{key:>10}" for key in next(iter(rows.values())))
-        for name, row in rows.items():
-            yield name.ljust(width) + "".join(f"{value:>10{style}}" for value in row.values())
-
     yield f"{report['inputs']:,} inputs, {report['classes']:,} classes, {report['folds']} folds"
-    yield from table("Classifier", report["classifiers"], ".1%")
-    ranked = sorted(report["combiners"].items(), key=lambda item: -item[1]["top1"])
-    yield from table("Combiner", {**dict(ranked), "(oracle)": report["oracle"]}, ".1%")
+    yield from table("Classifier", report["classifiers"], width)
+    ranked = best_first(report["combiners"]) | {"(oracle)": report["oracle"]}
+    yield from table("Combiner", ranked, width)
     if report["left_out"]:
         yield f"Slow with so many classes; ask with --method: {', '.join(report['left_out'])}"
     if report["reductions"]:
@@ -107,7 +98,7 @@ def describe(report: dict[str, Any]) -> Iterator[str]:
     for name, found in report["reductions"].items():
         left, kept = found["classes_left"], found["true_class_kept"]
         yield f"The {name} leaves {left:.1f} classes on average, the true one for {kept:.1%}."
-    yield from table("Weights", report["weights"], ".3g")
+    yield from table("Weights", report["weights"], width, ".3g")
     yield f"AHP consistency index: {report['consistency_index']:.3f}"
     yield ""
     for test, names in report["redundant"].items():

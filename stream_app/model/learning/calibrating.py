@@ -16,7 +16,7 @@ from stream_app.model.learning.table import WindowTable
 from stream_app.model.model import Model, sharpened
 from stream_app.temporal.rules import sum_by, sum_last
 
-PRIOR_CALIBRATION = Calibration(intercept=0.0, membership_slope=1.0, excess_slope=0.0, limit=2.5)
+PRIOR_CALIBRATION = Calibration(intercept=0.0, membership_slope=1.0, excess_slope=0.0, limit=1.8)
 PRIOR_THRESHOLD = 0.3
 _THRESHOLD_RANGE = (0.2, 0.5)
 _PRIOR_STRANGENESS = (-7.0, 1.5)

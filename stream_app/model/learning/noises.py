@@ -40,8 +40,28 @@ def hum(length: int, random: Random) -> Floats:
     return _unit(np.fft.irfft(spectrum, length)) + floor
 
 
+def wail(length: int, random: Random) -> Floats:
+    """A gliding pitch with harmonics that comes and goes, like a siren, a voice or a saw."""
+    pitch = 10 ** random.uniform(-2.6, -1.5) * _wander(length, random.integers(2, 12), 0.12, random)
+    cycles = np.cumsum(pitch, dtype=float) % 1
+    period = np.linspace(0, 1, 256)
+    harmonics = np.arange(1, random.integers(2, 16))
+    shape = (
+        random.lognormal(0, 1, len(harmonics))
+        / harmonics
+        @ np.sin(2 * np.pi * np.outer(harmonics, period))
+    )
+    voice = _unit(shape[(cycles * 255).astype(int)]) + hiss(length, random) * 10 ** random.uniform(
+        -2, 0
+    )
+    loudness = _wander(length, random.integers(2, 14), random.uniform(0.2, 3), random)
+    return _unit(voice * loudness) + random.standard_normal(
+        length, np.float32
+    ) * 10 ** random.uniform(-4, -1.5)
+
+
 WEATHER: tuple[Callable[[int, Random], Floats], ...] = (hiss, gusts, patter)
-NOISES = (*WEATHER, hum)
+NOISES = (*WEATHER, patter, hum, wail)
 
 
 def _coloured(samples: Floats, random: Random) -> Floats:

@@ -12,8 +12,8 @@ import numpy as np
 
 from features.arrays import Array, Bools, Floats, Ints
 from features.audio.extractor import AudioExtractor
-from features.extractor import Description, Extractor, Stretch
-from stream_app.errors import InputError
+from features.extractor import Extractor, Stretch
+from stream_app.errors import InputError, StridulaError
 from stream_app.model.inputs import Example, Readings
 from stream_app.model.learning.excerpts import Timeline, pick_excerpts, windows_per_excerpt
 from stream_app.model.learning.labelling import Described, label_windows
@@ -23,7 +23,7 @@ from stream_app.model.learning.variants import Variant, Variants
 SYNTHETIC = -1
 _WINDOW_BUDGET = 24_000
 _LEAST_EXCERPTS_PER_CLASS = 16
-_SYNTHETIC_SOUNDS = 200
+_SYNTHETIC_SOUNDS = 360
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,11 @@ def describe_examples(
     classes: tuple[str, ...],
     progress: Callable[[float], None],
     skip: Callable[[str], None],
+    *,
+    augment: bool = True,
 ) -> WindowTable:
     """An example that cannot be read is named to `skip` and has no rows."""
-    describer = _Describer(extractor, examples, classes)
+    describer = _Describer(extractor, examples, classes, augment)
     tables = []
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
         jobs = [pool.submit(describer.synthetic)]
@@ -87,13 +89,20 @@ def describe_examples(
                 progress(done / len(examples))
         finally:
             pool.shutdown(cancel_futures=True)
+    if not tables:
+        raise StridulaError("none of the recordings could be used")
     return WindowTable.join(tables)
 
 
 class _Describer:
     def __init__(
-        self, extractor: Extractor, examples: Sequence[Example], classes: tuple[str, ...]
+        self,
+        extractor: Extractor,
+        examples: Sequence[Example],
+        classes: tuple[str, ...],
+        augment: bool,
     ) -> None:
+        self.augment = augment
         self.extractor, self.examples, self.classes = extractor, examples, classes
         self.groups = np.unique([example.group for example in examples], return_inverse=True)[1]
         sources = [example.source for example in examples]
@@ -113,7 +122,9 @@ class _Describer:
         if example.spans and not excerpts:
             raise InputError("it has no samples where its labels are")
         # A class with more recordings than its budget has variety enough without altering them all.
-        alter = any(random.random() < self.shares[span.label] for span in example.spans)
+        alter = self.augment and any(
+            random.random() < self.shares[span.label] for span in example.spans
+        )
         originals, altered = [], []
         for excerpt in excerpts:
             originals.append(self._described(self.variants.original(excerpt), excerpt.start_s))
@@ -139,28 +150,21 @@ class _Describer:
         return Described(*extractor.describe([variant.stretch]), start_s + centres * variant.speed)
 
     def synthetic(self) -> list[WindowTable]:
-        """Two windows of each of many noises, which belong to no class. Sensors have none."""
+        """One window of each of many noises, which belong to no class. Sensors have none."""
         extractor, random = self.extractor, np.random.default_rng(0)
-        if not isinstance(extractor, AudioExtractor):
-            return [
-                self._none_of_the_classes(
-                    Description(np.zeros((0, sum(extractor.sizes())), "f4"), np.zeros(0, "f4"))
-                )
-            ]
-        length = 1 << (extractor.window_stop(1, extractor.rate) - 1).bit_length()
+        if not (self.augment and isinstance(extractor, AudioExtractor)):
+            return []
+        length = max(1 << (extractor.window_stop(0, extractor.rate) - 1).bit_length(), 4096)
         parts = []
         for sound in range(_SYNTHETIC_SOUNDS):
-            samples = NOISES[sound % len(NOISES)](max(length, 4096), random)
+            samples = NOISES[sound % len(NOISES)](length, random)
             heard = extractor.rate * random.choice([1, 1, 1, 0.726, 0.5])
-            parts.append(extractor.describe([Stretch(samples, extractor.rate, 0, 0, 2, heard)]))
+            parts.append(extractor.describe([Stretch(samples, extractor.rate, 0, 0, 1, heard)]))
+        vectors, levels = map(np.concatenate, zip(*parts, strict=True))
+        count = len(parts)
         return [
-            self._none_of_the_classes(Description(*map(np.concatenate, zip(*parts, strict=True))))
+            WindowTable(
+                *(vectors, levels, np.full(count, len(self.classes)), np.full(count, SYNTHETIC)),
+                *(np.zeros(count, int), -1 - np.arange(count), *np.ones((2, count), bool)),
+            )
         ]
-
-    def _none_of_the_classes(self, description: Description) -> WindowTable:
-        rows = len(description.levels)
-        return WindowTable(
-            *description,
-            *(np.full(rows, len(self.classes)), np.full(rows, SYNTHETIC), np.zeros(rows, int)),
-            *(-1 - np.arange(rows) // 2, np.ones(rows, bool), np.ones(rows, bool)),
-        )

@@ -1,0 +1,40 @@
+"""The findings of `evaluate` as one page that needs no other file."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from stream_app.evaluation import text
+from stream_app.fusion.ranking import TOPS
+from stream_app.model.model import Model
+from stream_app.model.records import NO_CLASS
+
+
+def report_page(found: text.Findings, model: Model) -> str:
+    environment = Environment(
+        loader=PackageLoader("stream_app.evaluation", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["percent"] = "{:.1%}".format
+    ranks = found["top_n"]
+    strongest = next(iter(text.best_first(dict(list(ranks["features"].items())[:-1]))))
+    curves = {
+        "oracle": ranks["oracle"]["best feature"],
+        found["fusion"]: ranks["combiners"][found["fusion"]],
+        **{
+            name: ranks["combiners"][name]
+            for name in ("mean", "borda")
+            if name in ranks["combiners"]
+        },
+        f"{strongest} alone": ranks["features"][strongest],
+    }
+    return environment.get_template("report.html").render(
+        found=found,
+        text=text,
+        tops=TOPS,
+        curves=curves,
+        features=model.features,
+        columns=(*model.classes, NO_CLASS),
+        templates=dict(zip(model.classes, model.templates.tolist(), strict=False)),
+    )
