@@ -3,9 +3,12 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stream_app.errors import StridulaError
+
+if TYPE_CHECKING:
+    import ssl
 
 DEFAULT_PREFIX = "stridula"
 SASL_MECHANISMS = ("SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN")
@@ -43,8 +46,20 @@ class Connection:
             raise StridulaError("SASL needs both --username and STRIDULA_PASSWORD")
         if (self.cert_file is None) != (self.key_file is None):
             raise StridulaError("a client certificate needs both --cert-file and --key-file")
+        if self.ca_file or self.cert_file:
+            self._check_certificates()
         if self.tls is False and (self.ca_file or self.cert_file):
             raise StridulaError("certificates are of no use with --no-tls: leave one of them out")
+
+    def _check_certificates(self) -> None:
+        try:
+            self.tls_context()
+        except OSError as error:
+            files = ", ".join(str(f) for f in (self.ca_file, self.cert_file, self.key_file) if f)
+            raise StridulaError(
+                f"cannot use {files} ({error.strerror}): give PEM files, and a key that belongs "
+                "to the certificate and has no password"
+            ) from None
 
     @property
     def servers(self) -> list[str]:
@@ -59,6 +74,15 @@ class Connection:
     def protocol(self) -> str:
         transport = "SSL" if self.uses_tls else "PLAINTEXT"
         return f"SASL_{transport}" if self.username else transport
+
+    def tls_context(self) -> "ssl.SSLContext":
+        """The same trust and identity, for clients that use Python's own TLS."""
+        import ssl
+
+        context = ssl.create_default_context(cafile=self.ca_file)
+        if self.cert_file:
+            context.load_cert_chain(self.cert_file, self.key_file, password="")
+        return context
 
     def client_config(self, **callbacks: Any) -> dict[str, Any]:
         """Settings for any confluent-kafka client. They hold the password: never log them."""

@@ -1,5 +1,6 @@
 """Reading the worker's output as typed records, without repeats."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, Self
@@ -9,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.topics import Topic, ensure_topics
+from stream_app.kafka.topics import BrokerUnreachable, Topic, ensure_topics
 from stream_app.model.results import MESSAGE_VERSION, Detection, Result
 
 _TYPES: dict[Topic, type[Result | Detection]] = {
@@ -18,6 +19,19 @@ _TYPES: dict[Topic, type[Result | Detection]] = {
 }
 _DENIALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 _TIMEOUT_S = 30
+
+
+def end_offset(consumer: Consumer, partition: TopicPartition) -> int:
+    """Where a partition ends now. One that is new, or is moving, takes a moment to answer."""
+    deadline = time.monotonic() + _TIMEOUT_S
+    while True:
+        try:
+            return consumer.get_watermark_offsets(partition, _TIMEOUT_S)[1]
+        except KafkaException as failure:
+            if time.monotonic() > deadline:
+                cause = failure.args[0].str()
+                raise BrokerUnreachable(f"cannot read {partition.topic}: {cause}") from None
+            time.sleep(0.1)
 
 
 class RecentIds:
@@ -137,7 +151,7 @@ class ResultReader:
             if partition.offset >= 0:
                 resume_at, first = partition.offset, max(0, partition.offset - self._remember)
             elif self._start == "latest":
-                resume_at = first = consumer.get_watermark_offsets(partition, _TIMEOUT_S)[1]
+                resume_at = first = end_offset(consumer, partition)
             else:
                 resume_at = first = 0
             self._resume_at[place] = resume_at

@@ -6,7 +6,6 @@ what is queued in a rebalance. Everything that touches Faust's or aiokafka's int
 """
 
 import asyncio
-import ssl
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -81,7 +80,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             rebalance_timeout_ms=30_000,
             max_poll_interval_ms=int(settings.stall_timeout * 1000),
             security_protocol=connection.protocol,
-            ssl_context=_tls_context(connection) if connection.uses_tls else None,
+            ssl_context=connection.tls_context() if connection.uses_tls else None,
             sasl_mechanism=connection.sasl_mechanism,
             sasl_plain_username=connection.username,
             sasl_plain_password=connection.password,
@@ -144,13 +143,6 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
                 for tp in self._vanished.keys() & records.keys()
             ],
         )
-
-
-def _tls_context(connection: Connection) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=connection.ca_file)
-    if connection.cert_file:
-        context.load_cert_chain(connection.cert_file, connection.key_file)
-    return context
 
 
 class _Consumer(driver.Consumer):

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from confluent_kafka import KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from tests.support.environment import ROOT
 
@@ -93,6 +93,13 @@ class Broker:
 
     def admin(self):
         return AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+
+    def configure(self, topic, name, value):
+        entry = ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+        admin = self.admin()
+        changes = [ConfigResource("topic", topic, incremental_configs=[entry])]
+        [changed] = admin.incremental_alter_configs(changes).values()
+        changed.result()
 
     def _properties(self):
         listeners = {name: f"{name}://127.0.0.1:{port}" for name, port in self.ports.items()}

@@ -1,13 +1,10 @@
 """The fault suite: workers, a broker and traffic of their own, and things to do to them."""
 
-import itertools
 import random
 import signal
 import time
 from collections import Counter
 from contextlib import ExitStack
-
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.messages import MAX_MESSAGE_BYTES
@@ -67,8 +64,7 @@ class Rig(ExitStack):
         self.traffic.finish()
         self._wait(self._observer.is_all_acked, "every chunk to be acked")
         assert not any(self._observer.ends(Topic.REJECTED))
-        messages = itertools.chain(*map(self._observer.read, (Topic.MEMBERSHIPS, Topic.DETECTIONS)))
-        return compare(self.traffic.expected, (message.value() for message in messages))
+        return compare(self.traffic.expected, self._observer.output())
 
     def _kill_worker(self):
         self._take_worker().kill()
@@ -111,14 +107,7 @@ class Rig(ExitStack):
         self._start_worker()
 
     def _limit_message_size(self, topic, size):
-        entry = ConfigEntry(
-            "max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET
-        )
-        name = topic.under(self._connection.prefix)
-        admin = self._broker.admin()
-        changes = [ConfigResource("topic", name, incremental_configs=[entry])]
-        [changed] = admin.incremental_alter_configs(changes).values()
-        changed.result()
+        self._broker.configure(topic.under(self._connection.prefix), "max.message.bytes", size)
 
     def _start_worker(self):
         options = ("--session-timeout", SESSION_TIMEOUT_S, "--metrics-port", 0)

@@ -10,8 +10,9 @@ import uuid
 from confluent_kafka import Consumer, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from stream_app.kafka.messages import MAX_MESSAGE_BYTES
-from stream_app.kafka.topics import Topic
+from stream_app.kafka.consumer import end_offset
+from stream_app.kafka.messages import MAX_MESSAGE_BYTES, encode
+from stream_app.kafka.topics import Topic, ensure_topics
 from tests.support.environment import ROOT, STRIDULA
 
 PATIENCE_S = 120
@@ -118,6 +119,14 @@ def patient_producer(connection, **settings):
     )
 
 
+def publish(connection, chunks, **settings):
+    [topic] = ensure_topics(connection, Topic.CHUNKS, timeout=PATIENCE_S)
+    producer = patient_producer(connection, **settings)
+    for key, value, headers in map(encode, chunks):
+        producer.produce(topic, value, key, headers=headers)
+    assert producer.flush(PATIENCE_S) == 0
+
+
 class Observer:
     """Sees the topics under a connection's prefix, and the default group's commits."""
 
@@ -140,10 +149,7 @@ class Observer:
         self._consumer.close()
 
     def ends(self, topic=Topic.CHUNKS):
-        return [
-            self._consumer.get_watermark_offsets(partition, PATIENCE_S)[1]
-            for partition in self._partitions(topic)
-        ]
+        return [end_offset(self._consumer, partition) for partition in self._partitions(topic)]
 
     def committed(self):
         partitions = self._consumer.committed(self._partitions(Topic.CHUNKS), PATIENCE_S)
@@ -162,6 +168,11 @@ class Observer:
                 left[message.partition()] -= 1
                 yield message
         self._consumer.unassign()
+
+    def output(self):
+        """Yield the JSON of every result and detection."""
+        for topic in (Topic.MEMBERSHIPS, Topic.DETECTIONS):
+            yield from (message.value() for message in self.read(topic))
 
     def _partitions(self, topic):
         name = topic.under(self._prefix)
