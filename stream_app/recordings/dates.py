@@ -49,7 +49,7 @@ def parse_times(cells: list[str], zone: tzinfo | None) -> tuple[Floats, bool]:
 
 def are_serial_days(numbers: Floats) -> bool:
     """Whether these are a spreadsheet's days since 1900: as seconds they would be 80 kHz."""
-    return (
+    return bool(
         len(numbers) > 1
         and 30_000 < numbers[0] < 80_000
         and np.ptp(numbers) < len(numbers) / 80_000

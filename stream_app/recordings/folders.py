@@ -12,7 +12,7 @@ from stream_app.model.inputs import Span, is_background
 from stream_app.recordings.clips import original_name
 from stream_app.recordings.label_tables import LabelTable, read_audacity, read_raven
 from stream_app.recordings.manifests import Entry, plain_name, tidy_label
-from stream_app.recordings.sources import is_table, recordings_among, walk
+from stream_app.recordings.sources import RESULTS_INFIX, is_table, recordings_among, walk
 
 Tell = Callable[[str], None]
 _TABLE_ENDING = re.compile(r"[-_ ]+(labels?|selections?|annotations?|raven|audacity|table)\b.*")
@@ -29,10 +29,14 @@ def folder_entries(
     if only is not None:
         others = [only] if is_table(only) else [path for path in others if path.parent == folder]
     marked: dict[Path, list[Span]] = defaultdict(list)
-    for path in others:
+    for path in sorted(others, key=lambda path: RESULTS_INFIX in path.name):
         if table := _label_table(path, label_column, finder):
             missing = warn if only in (None, path) else lambda _: None
             for recording, spans in finder.pair(table, missing):
+                if RESULTS_INFIX in path.name:
+                    if recording in marked:
+                        continue  # the user's own table outranks what a model found
+                    note(f"{path}: these results of `classify` are taken as checked labels")
                 marked[recording] += _labelled(table, spans, _class_of(recording, folder), note)
     entries = [Entry(path, span) for path, spans in marked.items() for span in spans]
     if only is not None:

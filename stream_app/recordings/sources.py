@@ -22,6 +22,7 @@ SYSTEM_FOLDERS = frozenset(
     {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir"}
 )
 SNDFILE_MAGIC = (b"fLaC", b"OggS", b"FORM", b"RIFF", b"RIFX", b"riff", b"caff", b".snd")
+RESULTS_INFIX = ".stridula"  # in the name of a table of results for one recording
 ORIGIN_FIELD = "Stridula|Origin"
 TRIGGERED = (
     "an AudioMoth triggered recording: times after its first pause are right only once it has "

@@ -153,6 +153,15 @@ def test_a_table_without_labels_marks_the_calls_in_a_class_folder(data):
     }
 
 
+def test_results_of_classify_are_labels_only_where_the_user_has_no_table(data):
+    data.audio("a.wav", "b.wav")
+    data.text("a.txt", "0\t1\tfrog\n")
+    for name in ("a.stridula.txt", "b.stridula.txt"):
+        data.text(name, "1\t2\ttoad\n")
+    assert data.spans() == {"a.wav": [Span("frog", 0, 1)], "b.wav": [Span("toad", 1, 2)]}
+    assert len(data.notes) == 1 and "b.stridula.txt" in data.notes[0]
+
+
 def test_one_recording_may_be_named(data):
     data.audio("a.wav", "b.wav")
     data.text("a.txt", "0\t1\tfrog\n")
