@@ -9,6 +9,7 @@ from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.metrics import Metrics
 from stream_app.kafka.processor import Outgoing
+from stream_app.kafka.topics import PRODUCER_CONFIG
 
 log = logging.getLogger(__name__)
 _RETRY_S = 0.5
@@ -28,9 +29,7 @@ class Publisher:
         self._producer = Producer(
             {
                 **connection.client_config(),
-                "enable.idempotence": True,
-                "partitioner": "murmur2_random",
-                "message.timeout.ms": 0,
+                **PRODUCER_CONFIG,
                 "linger.ms": 2,
                 "queue.buffering.max.kbytes": 65_536,
             }

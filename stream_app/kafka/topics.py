@@ -1,4 +1,4 @@
-"""The topics' names, and creating those that are missing."""
+"""The topics: their names, how to write to them, and creating those that are missing."""
 
 import time
 from enum import Enum
@@ -14,6 +14,17 @@ from stream_app.kafka.messages import MAX_MESSAGE_BYTES
 
 _DAY_MS = 86_400_000
 _REFUSALS = (KafkaError._AUTHENTICATION, KafkaError._SSL)
+
+# For every producer to these topics: in order, once, and for as long as it takes.
+PRODUCER_CONFIG = {
+    "enable.idempotence": True,
+    # With more, a new partition can refuse the first batch and take the second. The first is then
+    # lost, yet reported as delivered (KAFKA-15591).
+    "max.in.flight": 1,
+    "partitioner": "murmur2_random",  # as Java's, so that a stream stays in one place
+    "message.max.bytes": MAX_MESSAGE_BYTES,
+    "message.timeout.ms": 0,
+}
 
 
 class BrokerUnreachable(StridulaError):

@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import msgspec
 import pytest
-from confluent_kafka import Producer
 from confluent_kafka.admin import ConfigResource
 
 from stream_app.kafka.consumer import RecentIds, ResultReader
 from stream_app.kafka.topics import BrokerUnreachable, Topic, ensure_topics
 from stream_app.model.results import Detection, Result
 from tests.support.broker import free_port
+from tests.support.workers import patient_producer
 
 COMMON = {"version": 1, "model": "m", "start_s": 0, "end_s": 1, "label": "a", "confidence": 0.5}
 
@@ -20,7 +20,7 @@ def result(id_):
 
 def publish(connection, topic, *records):
     ensure_topics(connection, topic)
-    producer = Producer(connection.client_config())
+    producer = patient_producer(connection)
     for record in records:
         value = record if isinstance(record, bytes) else msgspec.json.encode(record)
         producer.produce(topic.under(connection.prefix), value, b"stream")

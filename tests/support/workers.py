@@ -11,8 +11,8 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from stream_app.kafka.consumer import end_offset
-from stream_app.kafka.messages import MAX_MESSAGE_BYTES, encode
-from stream_app.kafka.topics import Topic, ensure_topics
+from stream_app.kafka.messages import encode
+from stream_app.kafka.topics import PRODUCER_CONFIG, Topic, ensure_topics
 from tests.support.environment import ROOT, STRIDULA
 
 PATIENCE_S = 120
@@ -107,16 +107,7 @@ class WorkerProcess:
 
 def patient_producer(connection, **settings):
     """A producer that keeps order and loses nothing, however long the broker is away."""
-    return Producer(
-        {
-            **connection.client_config(),
-            "enable.idempotence": True,
-            "message.timeout.ms": 0,
-            "message.max.bytes": MAX_MESSAGE_BYTES,
-            "partitioner": "murmur2_random",
-            **settings,
-        }
-    )
+    return Producer(connection.client_config() | PRODUCER_CONFIG | settings)
 
 
 def publish(connection, chunks, **settings):
