@@ -52,7 +52,7 @@ def demo(
     """
     for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
-    from stream_app.demo.data import hold_out, synthetic_examples
+    from stream_app.demo.data import hold_out, synthetic_split
     from stream_app.demo.pipeline import open_pipeline
     from stream_app.demo.score import Score
     from stream_app.kafka.embedded import embedded_cluster
@@ -60,7 +60,7 @@ def demo(
     from stream_app.model.training import train
 
     given = Data((data,)) if data else None
-    learned, held_out = hold_out(given.load() if given else synthetic_examples())
+    learned, held_out = hold_out(given.load()) if given else synthetic_split()
     kind = "recordings" if data else "synthetic cricket songs"
     _fact("Data", f"{len(learned)} {kind} to learn from, {len(held_out)} others to play")
     score = Score()

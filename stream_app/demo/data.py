@@ -12,9 +12,9 @@ from stream_app.model.inputs import Example, Span
 from stream_app.synthetic import SPECIES, cricket_song
 
 _RATE = 44_100
-_SONG_S = 6
-_SONGS_PER_SPECIES = 6
 _ONE_IN = 5
+
+Split = tuple[list[Example], list[Example]]
 
 
 @dataclass(frozen=True)
@@ -23,24 +23,30 @@ class SyntheticSong:
 
     species: str
     seed: int
+    frames: int
     rate: float = _RATE
-    frames: int = _RATE * _SONG_S
     start: datetime | None = None
 
     def blocks(self, first: int = 0, stop: int | None = None) -> Iterator[Array]:
-        yield cricket_song(self.species, _SONG_S, _RATE, self.seed)[first:stop, None]
+        yield cricket_song(self.species, self.frames / _RATE, _RATE, self.seed)[first:stop, None]
 
 
-def synthetic_examples() -> list[Example]:
-    """Each song has a seed of its own, and so stands for another animal."""
-    songs = [SyntheticSong(name, seed) for seed, name in enumerate([*SPECIES] * _SONGS_PER_SPECIES)]
-    return [
-        Example(f"{song.species} {song.seed}", song, (Span(song.species),), group=str(song.seed))
-        for song in songs
-    ]
+def synthetic_split() -> Split:
+    """Songs to learn from and songs to play. Each seed stands for another animal."""
+
+    def songs(seconds_by_seed: dict[int, int]) -> list[Example]:
+        return [
+            Example(name, SyntheticSong(species, seed, seconds * _RATE), (Span(species),), name)
+            for species in SPECIES
+            for seed, seconds in seconds_by_seed.items()
+            for name in [f"{species} {seed}"]
+        ]
+
+    # Unequal lengths keep the stations from all changing their song at once.
+    return songs(dict.fromkeys(range(5), 4)), songs({5: 7, 6: 9, 7: 10})
 
 
-def hold_out(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+def hold_out(examples: Sequence[Example]) -> Split:
     """Split into examples to learn from and to play: about a fifth of each class's groups.
 
     A group is never split, and every class keeps at least half of its groups for learning.

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from stream_app.dashboard.server import open_page
 from stream_app.demo.score import Score, Station
-from stream_app.demo.stations import Clip, playing
+from stream_app.demo.stations import Programme, playing
 from stream_app.demo.worker import worker_process
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
@@ -28,7 +28,7 @@ class Pipeline:
     page: str
     window_s: float
     reader: ResultReader
-    clips: dict[str, Clip]
+    programme: Programme
     check_worker: Callable[[], None]
 
     def follow(self, score: Score, seconds: float) -> Iterator[list[Station]]:
@@ -39,7 +39,7 @@ class Pipeline:
             heard = []
             for record in self.reader.poll(0.1):
                 if isinstance(record, Result):
-                    heard.append(score.add(record, self.clips[record.run or ""].truth(record)))
+                    heard.append(score.add(record, self.programme.truth(record)))
                 else:
                     score.detections += not record.continues
             if heard:
@@ -60,5 +60,6 @@ def open_pipeline(
         check_worker = stack.enter_context(worker_process(model_path, connection))
         page = stack.enter_context(open_page(connection, folder / "page", port=port))
         reader = stack.enter_context(ResultReader(connection))
-        clips = stack.enter_context(playing(connection, held_out, model.window_s))
-        yield Pipeline(page, model.window_s, reader, clips, check_worker)
+        programme = Programme(held_out, model.window_s, (model.span - 1) * model.hop_s)
+        stack.enter_context(playing(connection, programme))
+        yield Pipeline(page, model.window_s, reader, programme, check_worker)

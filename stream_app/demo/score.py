@@ -4,7 +4,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from stream_app.demo.stations import STATIONS
+from stream_app.demo.stations import STATIONS, Truth
 from stream_app.model.inputs import is_background
 from stream_app.model.results import UNKNOWN, Result
 
@@ -13,13 +13,13 @@ class Verdict(StrEnum):
     RIGHT = "right"
     UNSURE = "unknown"
     WRONG = "wrong"
-    UNLABELLED = "unlabelled"
+    UNSCORED = "not scored"
 
 
-def judge(label: str, truth: str | None) -> Verdict:
-    if truth is None:
-        return Verdict.UNLABELLED
-    if label == (UNKNOWN if is_background(truth) else truth):
+def judge(label: str, truth: Truth) -> Verdict:
+    if truth.label is None or truth.is_mixed:
+        return Verdict.UNSCORED
+    if label == (UNKNOWN if is_background(truth.label) else truth.label):
         return Verdict.RIGHT
     return Verdict.UNSURE if label == UNKNOWN else Verdict.WRONG
 
@@ -38,20 +38,25 @@ class Score:
         self.verdicts: Counter[Verdict] = Counter()
         self.detections = 0
 
-    def add(self, result: Result, truth: str | None) -> Station:
+    def add(self, result: Result, truth: Truth) -> Station:
         station, verdict = self.stations[result.stream or ""], judge(result.label, truth)
-        station.result, station.truth = result, truth
+        station.result, station.truth = result, truth.label
         station.verdicts.append(verdict)
         self.verdicts[verdict] += 1
         return station
 
+    @property
+    def scored(self) -> int:
+        """How many results had one true class to be judged by."""
+        return self.verdicts.total() - self.verdicts[Verdict.UNSCORED]
+
     def shares(self) -> dict[Verdict, float]:
-        """Of the windows whose true class is known."""
-        labelled = self.verdicts.total() - self.verdicts[Verdict.UNLABELLED]
-        judged = (Verdict.RIGHT, Verdict.UNSURE, Verdict.WRONG)
-        return {verdict: self.verdicts[verdict] / labelled for verdict in judged if labelled}
+        judged = (Verdict.RIGHT, Verdict.UNSURE, Verdict.WRONG) if self.scored else ()
+        return {verdict: self.verdicts[verdict] / self.scored for verdict in judged}
 
     def summary(self) -> str:
-        counts = f"{self.detections:,} detections and {self.verdicts.total():,} results"
         shares = ", ".join(f"{share:.0%} {verdict}" for verdict, share in self.shares().items())
-        return f"{counts} came through: {shares or 'none labelled'}."
+        return (
+            f"{self.verdicts.total():,} results and {self.detections:,} detections came through.\n"
+            + (f"Of {self.scored:,} scored results: {shares}." if shares else "None was scored.")
+        )

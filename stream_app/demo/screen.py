@@ -12,9 +12,9 @@ _COLOURS = {
     Verdict.RIGHT: "green",
     Verdict.UNSURE: "yellow",
     Verdict.WRONG: "red",
-    Verdict.UNLABELLED: "dim",
+    Verdict.UNSCORED: "dim",
 }
-_MARKS = {Verdict.RIGHT: "✓", Verdict.UNSURE: "?", Verdict.WRONG: "✗", Verdict.UNLABELLED: "·"}
+_MARKS = {Verdict.RIGHT: "✓", Verdict.UNSURE: "?", Verdict.WRONG: "✗", Verdict.UNSCORED: "·"}
 _LINES_AROUND = 9  # the facts above the table, its header, and the score below
 _WIDEST = 110
 
@@ -58,7 +58,7 @@ class Screen:
         score = self._score
         if not score.verdicts:
             return self._waiting
-        footer = Text(f"{score.verdicts.total():,} results")
+        footer = Text(f"{score.scored:,} results scored:")
         for verdict, share in score.shares().items():
             footer.append(f"   {_MARKS[verdict]} {share:.0%} {verdict}", _COLOURS[verdict])
         return footer.append("   Ctrl-C stops", "dim")
@@ -74,6 +74,8 @@ def _rows(station: Station, width: int) -> list[list[Text | Bar]]:
     verdict = station.verdicts[-1]
     rows[0][1] = Text(f"♪ {_shown(station.truth or '(no label)')}")
     rows[1][1] = Text(f"{_MARKS[verdict]} {_shown(result.label)}", f"bold {_COLOURS[verdict]}")
+    if verdict is Verdict.UNSCORED and station.truth:
+        rows[1][1] = Text(f"{_MARKS[verdict]} the sound is changing", _COLOURS[verdict])
     history = list(station.verdicts)[-width:]
     rows[2][1] = Text.assemble("  ", *(("━", _COLOURS[past]) for past in history))
     ranked = sorted(result.memberships.items(), key=lambda pair: -pair[1])

@@ -3,14 +3,17 @@
 import random
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import cycle
+from itertools import cycle, groupby, islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from features.arrays import Array
 from stream_app.errors import InputError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.sender import DeliveryError, Sender
@@ -19,6 +22,7 @@ from stream_app.kafka.sources.replay import send_audio, send_recording
 from stream_app.kafka.sources.settings import SourceSettings
 from stream_app.model.inputs import Example, Readings
 from stream_app.model.results import Result
+from stream_app.model.samples import as_float
 
 # Each of these falls into its own partition of the mock cluster, which keeps only 5 MiB of one.
 STATIONS = ("meadow", "hedge", "orchard", "wood")
@@ -26,71 +30,99 @@ CLIP_S = 10.0
 CLIP_WINDOWS = 8
 
 
-@dataclass(frozen=True)
-class Clip:
-    """A stretch of an example. A result's time plus `shift_s` is the time in the example."""
+class Clip(NamedTuple):
+    """An example that plays from `start_s` in a run, beginning at its own second `from_s`."""
 
+    start_s: float
     example: Example
-    shift_s: float
+    from_s: float
 
-    def truth(self, result: Result) -> str | None:
-        """The label at the middle of a result's window, if there is one."""
-        middle = (result.start_s + result.end_s) / 2 + self.shift_s
-        for span in self.example.spans:
-            if span.start_s is None or span.end_s is None or span.start_s <= middle < span.end_s:
-                return span.label
-        return None
+
+class Truth(NamedTuple):
+    """The label at the middle of a window. `is_mixed` if the T-step still holds the clip before."""
+
+    label: str | None
+    is_mixed: bool = False
+
+
+class Programme:
+    """Plays examples one after another, and remembers what each run held."""
+
+    def __init__(self, examples: Sequence[Example], window_s: float, history_s: float) -> None:
+        self.runs: dict[str, list[Clip]] = defaultdict(list)
+        self._order = random.Random(0).sample(examples, len(examples))
+        self._length_s = max(CLIP_S, CLIP_WINDOWS * window_s)
+        self._history_s = history_s
+
+    def truth(self, result: Result) -> Truth:
+        clips = self.runs[result.run or ""]
+        number = max(bisect_left(clips, result.end_s, key=lambda clip: clip.start_s) - 1, 0)
+        start_s, example, from_s = clips[number]
+        middle = (result.start_s + result.end_s) / 2 - start_s + from_s
+        labels = (
+            span.label
+            for span in example.spans
+            if span.start_s is None or span.end_s is None or span.start_s <= middle < span.end_s
+        )
+        return Truth(next(labels, None), number > 0 and result.start_s - self._history_s < start_s)
+
+    def play(self, feed: Feed, place: float) -> None:
+        """Begin at `place`, from 0 to 1, in the order, and go round until the feed is stopped."""
+        examples = islice(cycle(self._order), int(place * len(self._order)), None)
+        with suppress(Stopped, DeliveryError):  # closing the sender raises the latter again
+            for rate, alike in groupby(examples, _rate):
+                if rate is None:
+                    for example in alike:
+                        self._play_table(feed, example)
+                else:
+                    sounds = self._sounds(feed, alike, run := new_run())
+                    send_audio(feed, sounds, rate, run, datetime.now(UTC))
+
+    def _sounds(self, feed: Feed, examples: Iterable[Example], run: str) -> Iterator[Array]:
+        """Recordings of one rate make one unbroken run, as a microphone's would."""
+        frames = 0
+        for example in examples:
+            audio, from_s = example.source, _first_label_s(example)
+            assert not isinstance(audio, Readings)
+            self.runs[run].append(Clip(frames / audio.rate, example, from_s))
+            first = round(from_s * audio.rate)
+            try:
+                for block in audio.blocks(first, first + round(self._length_s * audio.rate)):
+                    frames += len(block)
+                    yield as_float(block).mean(axis=1, keepdims=True)
+            except InputError as error:
+                feed.warn(str(error))
+                if feed.stop.wait(1):
+                    raise Stopped from None
+
+    def _play_table(self, feed: Feed, example: Example) -> None:
+        table, from_s, now = example.source, _first_label_s(example), time.time()
+        assert isinstance(table, Readings)
+        self.runs[run := new_run()].append(Clip(now, example, from_s))
+        elapsed = table.times - table.times[0] - from_s
+        rows = (elapsed >= 0) & (elapsed < self._length_s)
+        live = replace(table, times=now + elapsed[rows], values=table.values[rows], utc=True)
+        send_recording(feed, live, run)
 
 
 @contextmanager
-def playing(
-    connection: Connection, examples: Sequence[Example], window_s: float
-) -> Iterator[dict[str, Clip]]:
-    """Play the examples in turn, each as a run, and yield what each run holds."""
-    clips: dict[str, Clip] = {}
-    order = random.Random(0).sample(examples, len(examples))
-    length_s = max(CLIP_S, CLIP_WINDOWS * window_s)
+def playing(connection: Connection, programme: Programme) -> Iterator[None]:
+    """Run the stations, each from another place in the programme, for the length of the block."""
     stop = threading.Event()
-
-    def play(feed: Feed, first: int) -> None:
-        with suppress(Stopped, DeliveryError):  # closing the sender raises the latter again
-            for example in cycle(order[first:] + order[:first]):
-                _play(feed, example, length_s, clips)
-
     with Sender(connection, patience_s=10) as sender:
-        threads = [
-            threading.Thread(
-                target=play,
-                args=(
-                    Feed(sender, name, SourceSettings(source=name, speed=1), stop),
-                    number * len(order) // len(STATIONS),
-                ),
-                daemon=True,
-            )
-            for number, name in enumerate(STATIONS)
-        ]
         try:
-            for thread in threads:
-                thread.start()
-            yield clips
+            for number, name in enumerate(STATIONS):
+                feed = Feed(sender, name, SourceSettings(source=name, speed=1), stop)
+                place = number / len(STATIONS)
+                threading.Thread(target=programme.play, args=(feed, place), daemon=True).start()
+            yield
         finally:
             stop.set()
 
 
-def _play(feed: Feed, example: Example, length_s: float, clips: dict[str, Clip]) -> None:
-    source, run = example.source, new_run()
-    from_s = min(span.start_s or 0 for span in example.spans)
-    try:
-        if isinstance(source, Readings):
-            elapsed, now = source.times - source.times[0] - from_s, time.time()
-            rows = (elapsed >= 0) & (elapsed < length_s)
-            clips[run] = Clip(example, from_s - now)
-            live = replace(source, times=now + elapsed[rows], values=source.values[rows], utc=True)
-            send_recording(feed, live, run)
-        else:
-            clips[run] = Clip(example, from_s)
-            blocks = source.blocks(*(round(s * source.rate) for s in (from_s, from_s + length_s)))
-            send_audio(feed, blocks, source.rate, run, datetime.now(UTC))
-    except InputError as error:
-        feed.warn(str(error))
-        feed.stop.wait(1)
+def _rate(example: Example) -> float | None:
+    return None if isinstance(example.source, Readings) else example.source.rate
+
+
+def _first_label_s(example: Example) -> float:
+    return min(span.start_s or 0 for span in example.spans)

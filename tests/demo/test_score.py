@@ -5,7 +5,7 @@ from rich.console import Console
 
 from stream_app.demo.score import Score, Verdict, judge
 from stream_app.demo.screen import Screen
-from stream_app.demo.stations import STATIONS, Clip
+from stream_app.demo.stations import STATIONS, Clip, Programme, Truth
 from stream_app.model.inputs import Example, Span
 from stream_app.model.results import Result
 
@@ -26,24 +26,29 @@ def result(label, stream=STATIONS[0], start_s=0):
         ("unknown", "a", Verdict.UNSURE),
         ("unknown", "Noise", Verdict.RIGHT),
         ("a", "Noise", Verdict.WRONG),
-        ("a", None, Verdict.UNLABELLED),
+        ("a", None, Verdict.UNSCORED),
     ],
 )
 def test_verdicts(label, truth, verdict):
-    assert judge(label, truth) is verdict
+    assert judge(label, Truth(truth)) is verdict
 
 
-def test_the_truth_follows_timed_labels():
-    clip = Clip(Example("e", None, (Span("a", 20, 22), Span("b", 23, 24)), "g"), shift_s=20)
-    assert [clip.truth(result("a", start_s=s)) for s in range(4)] == ["a", "a", None, "b"]
+def test_the_truth_follows_timed_labels_and_changes_of_recording():
+    timed = Example("t", None, (Span("a", 20, 22), Span("b", 23, 24)), "t")
+    programme = Programme([], window_s=1, history_s=2)
+    programme.runs[""] = [Clip(0, timed, 20), Clip(4, Example("c", None, (Span("c"),), "c"), 0)]
+    truths = [programme.truth(result("c", start_s=second)) for second in range(7)]
+    assert [truth.label for truth in truths] == ["a", "a", None, "b", "c", "c", "c"]
+    assert [judge("c", truth) for truth in truths[4:]] == ["not scored", "not scored", "right"]
 
 
 def test_unlabelled_windows_are_not_scored():
     score = Score()
     for label, truth in [("a", "a"), ("a", "a"), ("b", "a"), ("unknown", "a"), ("a", None)]:
-        score.add(result(label), truth)
+        score.add(result(label), Truth(truth))
     assert score.summary() == (
-        "0 detections and 5 results came through: 50% right, 25% unknown, 25% wrong."
+        "5 results and 0 detections came through.\n"
+        "Of 4 scored results: 50% right, 25% unknown, 25% wrong."
     )
 
 
@@ -51,7 +56,7 @@ def test_unlabelled_windows_are_not_scored():
 def test_the_table_fits_and_names_stay_text(width, height):
     score = Score()
     for station in STATIONS:
-        score.add(result("Gryllus", station), "Gryllus")
+        score.add(result("Gryllus", station), Truth("Gryllus"))
     console = Console(file=io.StringIO(), width=width, height=height)
     console.print(Screen(score))
     text = console.file.getvalue()
