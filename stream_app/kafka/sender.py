@@ -16,20 +16,13 @@ from msgspec.structs import replace
 from stream_app.errors import StridulaError
 from stream_app.kafka import messages
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.topics import BrokerUnreachable, Topic, ensure_topics
+from stream_app.kafka.topics import PRODUCER_CONFIG, BrokerUnreachable, Topic, ensure_topics
 from stream_app.model.inputs import Chunk, Readings
 
 FIRST_CONTACT_S = 20.0
 _MESSAGE_OVERHEAD = 1024  # what a queued message costs beside its value
 _MOST_BYTES_FOR_SEND = 8 * 2**20
-_PRODUCER_CONFIG = {
-    "enable.idempotence": True,
-    # With more, a new partition can refuse the first batch and take the second. The first is then
-    # lost, yet reported as delivered (KAFKA-15591).
-    "max.in.flight": 1,
-    "partitioner": "murmur2_random",  # as Java's and Faust's, so that a stream stays in one place
-    "message.max.bytes": messages.MAX_MESSAGE_BYTES,
-    "message.timeout.ms": 0,  # messages wait for as long as it takes; Sender bounds their size
+_NO_QUEUE_LIMIT = {  # Sender bounds the queue itself
     "queue.buffering.max.kbytes": 2**31 - 1,
     "queue.buffering.max.messages": 2**31 - 1,
 }
@@ -68,7 +61,7 @@ class Sender:
         self._fatal: DeliveryError | None = None
         self._connected = self._closing = self._closed = False
         self._producer = Producer(
-            connection.client_config(error_cb=self._on_error) | _PRODUCER_CONFIG
+            connection.client_config(error_cb=self._on_error) | PRODUCER_CONFIG | _NO_QUEUE_LIMIT
         )
         threading.Thread(target=self._serve, name="deliveries", daemon=True).start()
 
