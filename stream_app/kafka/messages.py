@@ -113,11 +113,13 @@ def decode(
             f"{len(value)} bytes are not whole frames of {channels} × {dtype.itemsize} bytes: "
             "check the headers 'channels' and 'encoding'"
         )
+    samples = np.frombuffer(value, dtype).reshape(-1, channels)
     return Chunk(
         stream=stream,
-        samples=np.frombuffer(value, dtype).reshape(-1, channels),
+        samples=samples,
         rate=_rate(fields),
-        offset=_integer(fields, "offset", 0, MAX_OFFSET),
+        # Its end must be an offset too, or no marker could close the run.
+        offset=_integer(fields, "offset", 0, MAX_OFFSET - len(samples)),
         run=run,
         names=_names(fields, channels) if "names" in fields else (),
         time=_time(fields) if "time" in fields else None,

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple, Protocol
 
@@ -22,6 +22,7 @@ from stream_app.model.readings import channel_columns, missing_channels
 from stream_app.model.results import MESSAGE_VERSION, Record
 
 log = logging.getLogger(__name__)
+_MESSAGES_AT_ONCE = 250  # however short, each may complete a window, which takes memory
 _to_json = msgspec.json.Encoder().encode
 
 
@@ -62,13 +63,15 @@ class Processor:
         self._send = send
         self._unlogged: tuple[int, Rejection] | None = None
 
-    def process(self, messages: Iterable[Incoming]) -> None:
+    def process(self, messages: Sequence[Incoming]) -> None:
         """Classify a batch, in which each partition's messages are in order."""
-        outcomes = Counter(map(self._push, messages))
+        outcomes: Counter[str] = Counter()
+        for first in range(0, len(messages), _MESSAGES_AT_ONCE):
+            outcomes.update(map(self._push, messages[first : first + _MESSAGES_AT_ONCE]))
+            self._drain()
+            self._enforce_limit()
         for outcome, count in outcomes.items():
             self._metrics.messages.labels(outcome).inc(count)
-        self._drain()
-        self._enforce_limit()
 
     def checkpoint(self, elapsed_s: float) -> dict[int, int]:
         """Mark idle runs; give the offsets to commit once all that was sent is delivered.

@@ -72,6 +72,7 @@ def test_floats_and_decimal_rates():
         ({"rate": None}, "without the header 'rate'"),
         ({"offset": None}, "'offset' is missing"),
         ({"offset": b"-1"}, "'offset'"),
+        ({"offset": str(2**53).encode()}, "'offset'"),
         ({"offset": b"9" * 5000}, "'offset'"),
         ({"channels": b"0"}, "'channels'"),
         ({"channels": b"257"}, "'channels'"),
