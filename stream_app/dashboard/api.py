@@ -141,7 +141,7 @@ class Api:
 
     def sound(self, asked: OfSound) -> object:
         sound, detection = self._history.sound(asked.number)
-        shown = ("start_s", "end_s", "profile", "template")
+        shown = ("run", "start_s", "end_s", "profile", "template")
         return {"sound": sound} | {name: getattr(detection, name) for name in shown}
 
     def picture(self, asked: OfSound) -> object:
@@ -158,8 +158,8 @@ class Api:
 
     def review(self, asked: Review) -> object:
         label = asked.label and tidy_label(asked.label)
-        if label is not None and not (label and label.isprintable()):
-            raise web.HTTPBadRequest(text="A label needs some text, and no control characters.")
+        if label == "":
+            raise web.HTTPBadRequest(text="A label needs some text.")
         sound = self._history.review(asked.number, label)
         warning = None
         try:

@@ -51,7 +51,7 @@ def span_ms(record: Record, published_ms: int) -> tuple[int, int]:
     """When a record's samples were taken or, if they have no clock, when they were classified."""
     if record.start is not None and record.end is not None:
         return milliseconds(record.start), milliseconds(record.end)
-    return published_ms - round((record.end_s - record.start_s) * 1000), published_ms
+    return published_ms, published_ms + round((record.end_s - record.start_s) * 1000)
 
 
 def add_sound(db: Connection, detection: Detection, published_ms: int) -> int | None:

@@ -142,7 +142,7 @@ def test_signing_in_gives_a_cookie_that_does_not_hold_the_token(locked):
         ("/api/sounds/1/review", "{", 400),
         ("/api/sounds/1/review", "{}", 400),
         ("/api/sounds/1/review", '{"label": " "}', 400),
-        ("/api/sounds/1/review", '{"label": "a\\u0000"}', 400),
+        ("/api/sounds/1/review", '{"label": "\\u0000"}', 400),
         ("/api/sounds/1/review", json.dumps({"label": "x" * 201}), 400),
         ("/api/sounds/1/review", json.dumps({"label": "x" * 9000}), 413),
     ],

@@ -49,7 +49,7 @@ def test_detections_and_the_bookmark_are_stored_together_or_not_at_all(history):
 def test_a_sound_without_a_clock_is_placed_at_its_arrival(history):
     add(history, [detection(start_s=10, end_s=12.5)], published_ms=BEGAN_MS)
     (sound,) = listed(history)
-    assert (sound.start_ms, sound.end_ms, sound.timed) == (BEGAN_MS - 2500, BEGAN_MS, 0)
+    assert (sound.start_ms, sound.end_ms, sound.timed) == (BEGAN_MS, BEGAN_MS + 2500, 0)
 
 
 def test_a_label_typed_in_another_case_is_the_same_class(history):

@@ -92,6 +92,11 @@ def test_sounds_are_reviewed_from_the_keyboard(page, client, field, tmp_path):
     expect(tags).to_have_text(["Confirmed", "Background", "Relabelled", "Background"])
     page.keyboard.press("u")
     expect(tags).to_have_count(3)
+    for key in "kkc":  # changes the second, and moves on to the third
+        page.keyboard.press(key)
+    expect(tags).to_have_text(["Confirmed", "Confirmed", "Relabelled"])
+    page.keyboard.press("u")
+    expect(tags).to_have_text(["Confirmed", "Background", "Relabelled"])
     entries = read_manifest(tmp_path / "data" / "reviews" / "manifest.csv")
     assert [entry.span.label for entry in entries] == ["Field cricket", "background", "Jub"]
     page.get_by_label("Show").select_option("Not yet reviewed")

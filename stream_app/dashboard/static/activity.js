@@ -20,7 +20,11 @@ function byDayAndHour(since, { counts, listened_s, now }) {
   counts.forEach((count, index) => {
     const time = new Date(since.getTime() + index * QUARTER_MS);
     const day = dayAt(time, 0).getTime();
-    if (!days.has(day)) days.set(day, HOURS.map(() => ({ count: 0, listened: 0, passed: 0 })));
+    if (!days.has(day))
+      days.set(
+        day,
+        HOURS.map(() => ({ count: 0, listened: 0, passed: 0 })),
+      );
     const cell = days.get(day)[time.getHours()];
     cell.count += count;
     cell.listened += listened_s[index];
@@ -38,8 +42,11 @@ function hourCell({ count, listened, passed }, day, hour, { most, usual, filter 
   const [from, to] = [hour, hour + 1].map((edge) => localInput(dayAt(day, 0, edge)));
   const href = link("detections", { ...filter, from, to });
   const text = count.toLocaleString("en", { notation: "compact" });
-  const cell = el("td", { title, style: { "--strength": count ? 0.16 + 0.84 * strength : 0 } },
-    count > 0 && el("a", { href, ariaLabel: title }, text));
+  const cell = el(
+    "td",
+    { title, style: { "--strength": count ? 0.16 + 0.84 * strength : 0 } },
+    count > 0 && el("a", { href, ariaLabel: title }, text),
+  );
   cell.classList.toggle("deaf", !listened && !count);
   cell.classList.toggle("partial", listened > 0 && listened < 0.9 * usual * passed);
   cell.classList.toggle("strong", strength > 0.55);
@@ -50,7 +57,9 @@ const total = (cells) => cells.reduce((sum, { count }) => sum + count, 0);
 
 /** How many stations listen in a usual hour; at least one. */
 function usualStations(days) {
-  const heard = days.flatMap(([, cells]) => cells).filter(({ listened, passed }) => listened && passed);
+  const heard = days
+    .flatMap(([, cells]) => cells)
+    .filter(({ listened, passed }) => listened && passed);
   const stations = heard.map(({ listened, passed }) => listened / passed).sort((a, b) => a - b);
   return Math.max(stations[stations.length >> 1] ?? 1, 1);
 }
@@ -66,13 +75,20 @@ function heatMap(days, filter) {
   });
   const hours = HOURS.map((hour) => el("th", { scope: "col" }, twoDigits(hour)));
   const rows = days.map(([day, cells]) =>
-    el("tr", {},
+    el(
+      "tr",
+      {},
       el("th", { scope: "row" }, weekday(day)),
       cells.map((cell, hour) => hourCell(cell, day, hour, { most, usual, filter })),
       el("th.sum", {}, total(cells).toLocaleString()),
-    ));
-  return el("table.heat", {},
-    el("thead", {},
+    ),
+  );
+  return el(
+    "table.heat",
+    {},
+    el(
+      "thead",
+      {},
       el("tr.bars", {}, el("th"), bars, el("th.sum")),
       el("tr.hours", {}, el("th"), hours, el("th.sum", {}, "Total")),
     ),
@@ -82,7 +98,9 @@ function heatMap(days, filter) {
 
 function legend() {
   const entry = (kind, text) => el("span", {}, el(`i.${kind}`), text);
-  return el("p.key.muted", {},
+  return el(
+    "p.key.muted",
+    {},
     entry("some", "Detections"),
     entry("none", "Listening, nothing detected"),
     entry("partial", "Listening in part"),
@@ -112,7 +130,8 @@ export async function showActivity(root, parameters, signal) {
     const picker = el("input", { type: "date", value: dayText(0), ariaLabel: "Last day shown" });
     picker.onchange = () => picker.valueAsDate?.getFullYear() >= 1970 && go(picker.value);
     if (!steps.contains(document.activeElement)) {
-      fill(steps,
+      fill(
+        steps,
         el("button", { onclick: () => go(dayText(-DAYS)) }, "‹ Earlier"),
         picker,
         el("button", { onclick: () => go(dayText(DAYS)), disabled: until > latest_ms }, "Later ›"),

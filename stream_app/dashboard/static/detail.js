@@ -19,18 +19,24 @@ export class Detail {
     this.title = el("div.title");
     this.why = el("section.why");
     this.confirmButton = keyed("button.primary", "Confirm", "C", () => this.confirm());
-    this.verdicts = el("div.verdicts", {},
+    this.verdicts = el(
+      "div.verdicts",
+      {},
       this.confirmButton,
       keyed("button", "Relabel", "R", () => this.askLabel()),
       keyed("button", "Background", "B", () => list.review("background")),
       keyed("button.quiet", "Undo", "U", () => list.undo()),
     );
-    const steps = el("div.actions", {},
+    const steps = el(
+      "div.actions",
+      {},
       el("button.quiet.back", { onclick: () => list.select(undefined) }, "‹ List"),
       keyed("button.quiet", "Newer", "K", () => list.move(-1)),
       keyed("button.quiet", "Older", "J", () => list.move(1)),
     );
-    this.node = el("section.card.detail", { hidden: true },
+    this.node = el(
+      "section.card.detail",
+      { hidden: true },
       el("header", {}, this.title, steps),
       this.player.node,
       this.verdicts,
@@ -42,15 +48,25 @@ export class Detail {
   labelForm() {
     this.choices = el("datalist", { id: "classes" });
     const placeholder = "Choose a class, or type a new one";
-    this.input = el("input", { placeholder, ariaLabel: "New label", required: true, maxLength: 200 });
+    this.input = el("input", {
+      placeholder,
+      ariaLabel: "New label",
+      required: true,
+      maxLength: 200,
+    });
     this.input.setAttribute("list", "classes");
-    this.input.addEventListener("keydown", ({ key }) => key === "Escape" && this.setRelabelling(false));
+    this.input.addEventListener(
+      "keydown",
+      ({ key }) => key === "Escape" && this.setRelabelling(false),
+    );
     const onsubmit = (event) => {
       event.preventDefault();
       this.setRelabelling(false);
       this.list.review(this.input.value);
     };
-    this.form = el("form.verdicts", { hidden: true, onsubmit },
+    this.form = el(
+      "form.verdicts",
+      { hidden: true, onsubmit },
       this.input,
       this.choices,
       el("button.primary", {}, "Save"),
@@ -66,7 +82,10 @@ export class Detail {
 
   askLabel() {
     if (!this.sound) return;
-    fill(this.choices, classNames().map((name) => new Option(name, name)));
+    fill(
+      this.choices,
+      classNames().map((name) => new Option(name, name)),
+    );
     this.setRelabelling(true);
     this.input.value = "";
     this.input.focus();
@@ -86,9 +105,12 @@ export class Detail {
       sound.continues && "goes on from an earlier piece",
       isChanged && `the model said ${sound.predicted}`,
     ];
-    fill(this.title,
+    fill(
+      this.title,
       el("h2", {}, className(sound.label), reviewTag(sound)),
-      el("p.muted", {},
+      el(
+        "p.muted",
+        {},
         el("a", { href: link("station", { name: sound.station }) }, sound.station),
         facts.filter(Boolean).map((fact) => ` · ${fact}`),
       ),
@@ -109,7 +131,9 @@ export class Detail {
     fill(this.why);
     try {
       const details = await get(`sounds/${sound.id}`, {}, signal);
-      fill(this.why, explain(sound.predicted, details));
+      const run = details.run ? `run ${details.run}` : "its run";
+      const source = el("p.muted.source", {}, `From ${details.start_s.toFixed(2)} s of ${run}`);
+      fill(this.why, explain(sound.predicted, details), !sound.timed && source);
       const picture = await get(`sounds/${sound.id}/picture`, {}, signal);
       this.player.load(sound.id, picture, details);
     } catch (error) {

@@ -19,7 +19,7 @@ const NOTHING = new Map([
 class SoundList {
   sounds = [];
   rows = new Map();
-  reviewedHere = [];
+  undoable = [];
   saving = Promise.resolve();
 
   constructor(filter, signal) {
@@ -41,9 +41,10 @@ class SoundList {
 
   async reload() {
     const page = await this.page();
-    this.sounds = [];
+    [this.sounds, this.undoable] = [[], []];
     this.rows.clear();
-    const why = NOTHING.get(this.filter.show) ?? "Detections that fit the filters appear as they arrive.";
+    const why =
+      NOTHING.get(this.filter.show) ?? "Detections that fit the filters appear as they arrive.";
     fill(this.body, !page.sounds.length && emptyState("Nothing here", el("p", {}, why)));
     this.node.classList.toggle("bare", !page.sounds.length);
     this.append(page.sounds);
@@ -67,7 +68,10 @@ class SoundList {
 
   /** New sounds wait behind a button, so that rows do not move while they are being reviewed. */
   announce({ sounds, count, more_than_count }) {
-    const total = counted(count, ["unknown", "reviewed"].includes(this.filter.show) ? "sound" : "detection");
+    const total = counted(
+      count,
+      ["unknown", "reviewed"].includes(this.filter.show) ? "sound" : "detection",
+    );
     setText(this.total, more_than_count ? `Over ${total}` : total);
     const fresh = sounds.filter(({ id }) => !this.rows.has(id)).length;
     this.fresh.hidden = !fresh;
@@ -83,6 +87,7 @@ class SoundList {
   select(sound, scroll = true) {
     this.rows.get(this.selected?.id)?.removeAttribute("aria-current");
     this.selected = sound;
+    this.hasJustReviewed = false;
     const row = this.rows.get(sound?.id);
     row?.setAttribute("aria-current", "true");
     if (scroll) row?.scrollIntoView({ block: "nearest" });
@@ -104,18 +109,21 @@ class SoundList {
   review(label) {
     const sound = this.selected;
     if (!sound) return;
-    this.reviewedHere.push(sound);
+    this.undoable.push([sound, sound.reviewed ? sound.label : null]);
     this.move(1);
+    this.hasJustReviewed = true;
     this.save(sound, label);
   }
 
-  /** Take back the open sound's review or, if it has none, the latest one made. */
+  /** Undo the latest review or, on a reviewed sound that the reader has moved to, that one's. */
   undo() {
-    const sound = this.selected?.reviewed ? this.selected : this.reviewedHere.at(-1);
+    const isOwn = this.selected?.reviewed && !this.hasJustReviewed;
+    const [sound, label] = isOwn ? [this.selected, null] : (this.undoable.pop() ?? []);
     if (!sound) return;
-    this.reviewedHere = this.reviewedHere.filter((other) => other !== sound);
+    if (isOwn) this.undoable = this.undoable.filter(([other]) => other !== sound);
     this.select(sound);
-    this.save(sound, null);
+    this.hasJustReviewed = !isOwn;
+    this.save(sound, label);
   }
 
   save(sound, label) {
@@ -147,13 +155,17 @@ function listenToKeys(list, signal) {
     ["u", () => list.undo()],
   ]);
   const isMove = (key) => ["j", "k", "arrowdown", "arrowup"].includes(key);
-  addEventListener("keydown", (event) => {
-    const key = event.key.toLowerCase();
-    const isModified = event.ctrlKey || event.metaKey || event.altKey;
-    if (!actions.has(key) || isModified || event.target.matches("input, select")) return;
-    event.preventDefault();
-    if (!event.repeat || isMove(key)) actions.get(key)(); // a key held down reviews one sound
-  }, { signal });
+  addEventListener(
+    "keydown",
+    (event) => {
+      const key = event.key.toLowerCase();
+      const isModified = event.ctrlKey || event.metaKey || event.altKey;
+      if (!actions.has(key) || isModified || event.target.matches("input, select")) return;
+      event.preventDefault();
+      if (!event.repeat || isMove(key)) actions.get(key)(); // a key held down reviews one sound
+    },
+    { signal },
+  );
 }
 
 export async function showDetections(root, parameters, signal) {
@@ -162,7 +174,10 @@ export async function showDetections(root, parameters, signal) {
   const names = ["show", "label", "station", "from", "to"];
   const filters = await filterBar("detections", parameters, names, signal);
   const href = `/api/detections.csv?${query(filter)}`;
-  const heading = [el("h1", {}, "Detections"), el("a.button", { href, download: "" }, "Export CSV")];
+  const heading = [
+    el("h1", {}, "Detections"),
+    el("a.button", { href, download: "" }, "Export CSV"),
+  ];
   await list.reload();
   fill(root, el("div.heading", {}, heading), filters, list.node);
   if (parameters.sound) await list.open(Number(parameters.sound));

@@ -26,7 +26,9 @@ export async function filterBar(page, parameters, names, signal) {
   function select(name, options) {
     const value = parameters[name] ?? "";
     if (!options.some(([option]) => option === value)) options = [...options, [value, value]];
-    const nodes = options.map(([option, text]) => new Option(text, option, false, option === value));
+    const nodes = options.map(
+      ([option, text]) => new Option(text, option, false, option === value),
+    );
     return el("select", { name, onchange: (event) => choose(name, event.target.value) }, nodes);
   }
 

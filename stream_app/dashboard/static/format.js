@@ -38,7 +38,6 @@ export function setClasses(names) {
 }
 
 export const classNames = () => [...classes.keys()];
-export const isReported = (name) => classes.has(name);
 
 export function colour(name) {
   if (!classes.has(name)) return NEUTRAL;

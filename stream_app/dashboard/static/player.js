@@ -52,9 +52,14 @@ export class Player {
     this.download.href = `/api/sounds/${id}/clip`;
     this.button.hidden = this.speed.hidden = picture.type !== "Spectrogram";
     const { rate, peak_hz } = picture;
-    const factors = [1, 2, 4, 10].filter((factor) => rate / factor <= FASTEST_RATE || factor === 10);
+    const factors = [1, 2, 4, 10].filter(
+      (factor) => rate / factor <= FASTEST_RATE || factor === 10,
+    );
     const usual = peak_hz > 2 * AUDIBLE_HZ ? 10 : peak_hz > AUDIBLE_HZ ? 4 : factors[0];
-    fill(this.speed, factors.map((factor) => speedOption(factor, usual)));
+    fill(
+      this.speed,
+      factors.map((factor) => speedOption(factor, usual)),
+    );
     this.draw();
   }
 

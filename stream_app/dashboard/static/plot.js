@@ -4,7 +4,12 @@ import { el } from "./dom.js";
 
 const GUTTER = 38;
 const SHADES = [
-  [8, 10, 24], [44, 18, 92], [114, 31, 129], [183, 55, 121], [241, 96, 93], [254, 175, 119],
+  [8, 10, 24],
+  [44, 18, 92],
+  [114, 31, 129],
+  [183, 55, 121],
+  [241, 96, 93],
+  [254, 175, 119],
   [252, 253, 191],
 ];
 const TRACE_COLOURS = ["#5eead4", "#fbbf24", "#f472b6", "#93c5fd", "#a3e635", "#fb923c"];
@@ -102,7 +107,10 @@ function contrast(pictures) {
   for (const { levels } of pictures) for (const level of levels) counts[level]++;
   let below = pictures.reduce((sum, { levels }) => sum + levels.length, 0) * 0.1;
   const floor = counts.findIndex((count) => (below -= count) < 0);
-  const peak = Math.max(counts.findLastIndex((count) => count > 0), floor + LEAST_CONTRAST);
+  const peak = Math.max(
+    counts.findLastIndex((count) => count > 0),
+    floor + LEAST_CONTRAST,
+  );
   return [Math.max(floor, peak - 160), peak];
 }
 
@@ -143,9 +151,11 @@ function drawTraces(plot, pictures) {
   const { names } = pictures.at(-1);
   const lane = plot.height / names.length;
   names.forEach((name, index) => {
-    const points = pictures.flatMap(({ names, times, values, shift }) =>
-      (values[names.indexOf(name)] ?? []).map((value, at) => [times[at] + shift, value]),
-    ).filter(([, value]) => value !== null);
+    const points = pictures
+      .flatMap(({ names, times, values, shift }) =>
+        (values[names.indexOf(name)] ?? []).map((value, at) => [times[at] + shift, value]),
+      )
+      .filter(([, value]) => value !== null);
     const low = points.reduce((least, [, value]) => Math.min(least, value), Infinity);
     const high = points.reduce((most, [, value]) => Math.max(most, value), -Infinity);
     const y = (value) => lane * (index + 0.9 - 0.8 * ((value - low) / (high - low) || 0));
@@ -157,7 +167,7 @@ function drawTraces(plot, pictures) {
       plot.pen.stroke();
       const range = points.length ? `${+low.toPrecision(3)} to ${+high.toPrecision(3)}` : "";
       const caption = `${name}  ${range}`;
-      plot.pen.fillStyle = `rgb(${SHADES[0]} , 0.8)`;
+      plot.pen.fillStyle = `rgb(${SHADES[0]}, 0.8)`;
       plot.pen.fillRect(GUTTER, lane * index + 2, plot.pen.measureText(caption).width + 14, 16);
       plot.text(caption, GUTTER + 7, lane * index + 10, "left", colour);
     });

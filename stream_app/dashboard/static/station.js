@@ -1,10 +1,10 @@
 // One station, live: its samples above its memberships, on one time axis.
 
 import { get, poll } from "./api.js";
-import { el, emptyState, fill, link } from "./dom.js";
+import { el, fill, link } from "./dom.js";
 import { className, clock, colour, percent } from "./format.js";
 import { Plot, drawPictures, placed } from "./plot.js";
-import { soundRow } from "./rows.js";
+import { latestDetections } from "./rows.js";
 import { delayText, stateBadge } from "./stations.js";
 
 const SECONDS = 20;
@@ -50,7 +50,10 @@ class Timeline {
       }
     }
     const ranked = [...totals].sort((a, b) => b[1] - a[1]);
-    return ranked.slice(0, LANES).map(([name]) => name).sort();
+    return ranked
+      .slice(0, LANES)
+      .map(([name]) => name)
+      .sort();
   }
 }
 
@@ -62,12 +65,22 @@ function drawLane(plot, results, name) {
     plot.pen.fillStyle = plot.rule;
     plot.pen.fillRect(0, 0, plot.width, plot.height);
     results.forEach((result, index) => {
-      const hop = Math.min(result.to - (results[index - 1]?.to ?? -Infinity), result.to - result.from);
+      const hop = Math.min(
+        result.to - (results[index - 1]?.to ?? -Infinity),
+        result.to - result.from,
+      );
       const middle = (result.from + result.to) / 2;
-      const [left, right] = [plot.x(middle - hop / 2), plot.x(middle + hop / 2)];
+      const [left, right] = [middle - hop / 2, middle + hop / 2].map((time) =>
+        Math.round(plot.x(time)),
+      );
       const height = degreeOf(result, name) * plot.height;
       plot.pen.fillStyle = result.present.includes(name) ? colour(name) : "#8a948f66";
-      plot.pen.fillRect(left, plot.height - height, right - left - (right - left > 5 ? 1 : 0), height);
+      plot.pen.fillRect(
+        left,
+        plot.height - height,
+        right - left > 5 ? right - left - 1 : right - left,
+        height,
+      );
     });
   });
   plot.scaleLabel("1", 6);
@@ -87,22 +100,32 @@ export function showStation(root, { name = "" }, signal) {
     title: el("p"),
     plot: new Plot("lane", "Membership over time"),
   }));
-  const [status, note, recent] = [el("p.status"), el("p.over"), el("div.rows")];
+  const [status, note] = [el("p.status"), el("p.over")];
   const action = (page, text) => el("a.button", { href: link(page, { station: name }) }, text);
   fill(
     root,
-    el("div.heading", {},
+    el(
+      "div.heading",
+      {},
       el("div.title", {}, el("h1", {}, name), status),
       el("div.actions", {}, action("activity", "Activity"), action("detections", "All detections")),
     ),
-    el("div.live", {},
-      el("section.card.chart", {},
+    el(
+      "div.live",
+      {},
+      el(
+        "section.card.chart",
+        {},
         el("div.stack", {}, samples.node, note),
         lanes.map(({ title, plot }) => el("div.membership", { hidden: true }, title, plot.node)),
         axis.node,
-        el("p.muted.caption", {}, "Bars show each class’s membership: coloured where it was heard, grey where not."),
+        el(
+          "p.muted.caption",
+          {},
+          "Bars show each class’s membership: coloured where it was heard, grey where not.",
+        ),
       ),
-      el("section.card.recent", {}, el("h2", {}, "Latest detections"), recent),
+      latestDetections(name, signal),
     ),
   );
 
@@ -131,21 +154,13 @@ export function showStation(root, { name = "" }, signal) {
     const { station, now } = live;
     if (station) fill(status, stateBadge(station), el("span.muted", {}, delayText(station, now)));
     note.hidden = timeline.pictures.length > 0;
-    fill(note, station ? "No recent samples from this station" : "No station of this name has reported");
+    fill(
+      note,
+      station ? "No recent samples from this station" : "No station of this name has reported",
+    );
     draw();
-  }
-
-  let listed;
-  async function refreshRecent() {
-    const { sounds } = await get("sounds", { station: name, limit: 9 }, signal);
-    if (JSON.stringify(sounds) === listed) return;
-    listed = JSON.stringify(sounds);
-    const row = (sound) =>
-      el("a.row", { href: link("detections", { station: name, sound: sound.id }) }, soundRow(sound));
-    fill(recent, sounds.length ? sounds.map(row) : emptyState("None yet"));
   }
 
   draw();
   poll(refresh, 400, signal);
-  poll(refreshRecent, 2000, signal);
 }

@@ -3,6 +3,7 @@
 import { get, poll } from "./api.js";
 import { el, emptyState, fill, link, setText } from "./dom.js";
 import { className, colour, date, duration, meter, percent } from "./format.js";
+import { latestDetections } from "./rows.js";
 
 const STATES = { live: "Live", behind: "Behind", replay: "Replay", silent: "Silent" };
 const TILES = [
@@ -28,7 +29,7 @@ export function delayText(station, now) {
     return `Recorded ${date(station.heard_ms - station.behind_s * 1000)}`;
   }
   if (station.behind_s < -2) return `Clock is ${duration(-station.behind_s)} ahead`;
-  return `${duration(Math.max(station.behind_s, 0))} behind`;
+  return station.behind_s < 0.1 ? "Under 0.1 s behind" : `${duration(station.behind_s)} behind`;
 }
 
 function hearing(station) {
@@ -67,7 +68,11 @@ function gettingStarted() {
   const commands = "stridula worker MODEL --broker BROKER\nstridula send SOURCE --broker BROKER";
   return emptyState(
     "Waiting for the first station",
-    el("p", {}, "A station appears here with its first result. Start a worker, then send it sound:"),
+    el(
+      "p",
+      {},
+      "A station appears here with its first result. Start a worker, then send it sound:",
+    ),
     el("pre", {}, commands),
   );
 }
@@ -87,7 +92,8 @@ export function showStations(root, _, signal) {
     return el("button.card.tile", { onclick }, el("b", {}, "0"), el("span", {}, title));
   });
   const heading = el("div.heading", {}, el("h1", {}, "Stations"), search);
-  fill(root, heading, el("div.tiles", {}, tiles), grid, notice);
+  const overview = el("div.overview", {}, el("div.tiles", {}, tiles), grid, notice);
+  fill(root, heading, el("div.live", {}, overview, latestDetections(undefined, signal)));
 
   function isWanted(station) {
     const names = [station.name, ...station.hears.map(([name]) => name)];

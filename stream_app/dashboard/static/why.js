@@ -19,10 +19,13 @@ function voteBar(degrees, label) {
 function votes(label, profile, template) {
   const named = new Set([label]);
   for (const degrees of [...Object.values(profile), ...Object.values(template)]) {
-    for (const [name, degree] of Object.entries(degrees)) if (degree >= LEAST_NAMED) named.add(name);
+    for (const [name, degree] of Object.entries(degrees))
+      if (degree >= LEAST_NAMED) named.add(name);
   }
   const row = ([feature, degrees]) =>
-    el("tr", {},
+    el(
+      "tr",
+      {},
       el("th", { scope: "row" }, feature.replaceAll("_", " ")),
       el("td", {}, voteBar(degrees, label)),
       el("td", {}, template[feature] ? voteBar(template[feature], label) : "–"),
@@ -30,8 +33,14 @@ function votes(label, profile, template) {
   const titles = ["Feature", "This sound", "Class template"].map((title) => el("th", {}, title));
   return [
     el("h3", {}, "Why this class"),
-    el("p.muted", {}, "Each feature votes among the classes. The template is how it usually votes on this class."),
-    el("table", {},
+    el(
+      "p.muted",
+      {},
+      "Each feature votes among the classes. The template is how it usually votes on this class.",
+    ),
+    el(
+      "table",
+      {},
       el("thead", {}, el("tr", {}, titles)),
       el("tbody", {}, Object.entries(profile).map(row)),
     ),
@@ -40,12 +49,19 @@ function votes(label, profile, template) {
 }
 
 function nearest(memberships) {
-  const ranked = Object.entries(memberships).sort((a, b) => b[1] - a[1]).slice(0, 4);
+  const ranked = Object.entries(memberships)
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, 4);
   return [
     el("h3", {}, "Nearest classes"),
-    el("p.muted", {}, "The sound was not close enough to any of them."),
+    el(
+      "p.muted",
+      {},
+      "Memberships always sum to 100%, even when the sound is not close enough to any class.",
+    ),
     ...ranked.map(([name, degree]) =>
-      el("div.near", {}, className(name), meter(degree, name), el("b", {}, percent(degree)))),
+      el("div.near", {}, className(name), meter(degree, name), el("b", {}, percent(degree))),
+    ),
   ];
 }
 
