@@ -14,12 +14,13 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from benchmarks.support import data_set
 from stream_app.synthetic import SPECIES, cricket_song
+from tests.support.environment import STRIDULA
 
 HOUR_S = 3600
 LOOP_S = 60
 SHORT_FILES = 20_000
-STRIDULA = [sys.executable, "-m", "stream_app"]
 # A child's peak memory starts at its parent's, so a small process stands in between.
 MEASURE = """
 import os, subprocess, sys
@@ -126,12 +127,7 @@ def measure(model: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    from tests.support.environment import SHARED
-
-    insects = SHARED / "data" / "insects"
-    if not insects.exists():
-        print(f"skipped: the model is trained on {insects}, which is missing")
-        return
+    insects = data_set("insects")
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "insects.model"
         subprocess.run([*STRIDULA, "train", insects, "-o", model], capture_output=True, check=True)

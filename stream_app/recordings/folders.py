@@ -31,7 +31,9 @@ def folder_entries(
     marked: dict[Path, list[Span]] = defaultdict(list)
     for path in sorted(others, key=lambda path: RESULTS_INFIX in path.name):
         if table := _label_table(path, label_column, finder):
-            missing = warn if only in (None, path) else lambda _: None
+            # A table that names no file may be any list of numbers, and so no fault.
+            tell = note if "" in table.spans else warn
+            missing = tell if only in (None, path) else lambda _: None
             for recording, spans in finder.pair(table, missing):
                 if RESULTS_INFIX in path.name:
                     if recording in marked:

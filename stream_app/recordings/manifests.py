@@ -4,6 +4,8 @@ import math
 import os
 import re
 import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -42,7 +44,8 @@ def read_manifest(path: Path) -> list[Entry]:
     )
     starts = table.numbers(table.find("start_s", "start")).tolist()
     ends = table.numbers(table.find("end_s", "end")).tolist()
-    locate = cache(lambda written: _locate(path.parent, from_text(written)))
+    listing = cache(_by_plain_name)
+    locate = cache(lambda written: _locate(path.parent, from_text(written), listing))
     entries = []
     for row, (written, label) in enumerate(zip(paths, labels, strict=True)):
         if not written or not label:
@@ -69,14 +72,14 @@ def _whole(cell: str) -> str:
     return re.sub(r"^(\d+)[.,]0$", r"\1", cell)
 
 
-def _locate(folder: Path, written: str) -> Path:
+def _locate(folder: Path, written: str, listing: Callable[[Path], dict[str, list[str]]]) -> Path:
     """The file meant, also by a manifest written where case or the kind of slash do not matter."""
     if os.path.lexists(folder / written):
         return folder / written
     path = folder
     for part in Path(written.replace("\\", "/")).parts:
         if not os.path.lexists(path / part):
-            alike = [other for other in _names(path) if plain_name(other) == plain_name(part)]
+            alike = listing(path).get(plain_name(part), [])
             if len(alike) != 1:
                 return folder / written
             part = alike[0]
@@ -84,8 +87,9 @@ def _locate(folder: Path, written: str) -> Path:
     return path
 
 
-def _names(folder: Path) -> list[str]:
-    try:
-        return [path.name for path in folder.iterdir()]
-    except OSError:
-        return []
+def _by_plain_name(folder: Path) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    with suppress(OSError):
+        for path in folder.iterdir():
+            names.setdefault(plain_name(path.name), []).append(path.name)
+    return names

@@ -45,8 +45,11 @@ def _plain(column: Array, mark: str | None) -> Floats | None:
         if (np.strings.find(column, ".") >= 0).any():
             return None
         column = np.strings.replace(column, ",", ".")
+    missing = np.zeros(len(column), bool)
+    for spelling in ("", "NA", "n/a", "null", "#N/A"):  # the rest of MISSING takes the slow way
+        missing |= column == spelling
     try:
-        return np.where(column == "", "nan", column).astype(np.float64)
+        return np.where(missing, "nan", column).astype(np.float64)
     except ValueError:
         return None
 

@@ -33,7 +33,8 @@ _TIME_NAME = re.compile(
 def is_sensor_table(path: Path) -> bool:
     """Whether a file in a folder is a recording, perhaps a broken one, and not a stray table."""
     try:
-        return not path.stat().st_size or read_table(path, _names_a_time) is not None
+        emptied = not path.stat().st_size and path.suffix.lower() != ".txt"
+        return emptied or read_table(path, _names_a_time) is not None
     except NoHeaderError:
         return False
     except (InputError, OSError):

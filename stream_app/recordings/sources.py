@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import tzinfo
@@ -48,10 +49,12 @@ def open_source(
     `channel` counts from 1 and applies to audio. `timezone` is for times that state no zone.
     """
     try:
-        if path.is_dir():
-            os.listdir(path)  # noqa: PTH208 (names the cause if the folder could not be walked)
-            raise InputError(f"{path}: is a folder, not a recording")
-        if not path.stat().st_size:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            os.scandir(path).close()  # names the cause if the folder could not be walked
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path}: is a folder, a pipe or a device; give a file")
+        if not status.st_size:
             raise InputError(f"{path}: the file is empty")
         if is_table(path):
             from stream_app.recordings.sensors import read_sensor_table

@@ -201,7 +201,10 @@ def test_hostile_class_names_do_no_harm_and_clips_train_again(cards):
     names = {CHIRPER: "=cmd|x", TRILLER: "../frog/toad"}
     examples = [
         Example(
-            "", Sound(cricket_song(species, 4, CRICKET_RATE, seed)), (Span(name),), name + str(seed)
+            "",
+            Sound(cricket_song(species, 4, CRICKET_RATE, seed), CRICKET_RATE),
+            (Span(name),),
+            name + str(seed),
         )
         for species, name in names.items()
         for seed in range(4)

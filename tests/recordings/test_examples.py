@@ -52,6 +52,7 @@ def test_class_folders_with_strays_and_a_broken_file(data):
     for stray in ("Cricket/._a.wav", "Cricket/log.csv", "Cricket/a.txt", "docs/list.txt"):
         data.text(stray, "time,rain\n1,2\n")
     data.text("notes.txt", "Batteries\n4,2\nspare,1\n")
+    data.text("Cricket/gps.txt", "13.4,52.5\n")
     data.text("Noise/empty.wav", "")
     examples = data.load()
     assert {name: example.spans for name, example in examples.items()} == {

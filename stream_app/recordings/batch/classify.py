@@ -67,6 +67,8 @@ def _check(model: Model, settings: Settings) -> None:
         raise StridulaError(
             f"--format {settings.format} lists detections; leave out --per {settings.per}"
         )
+    if not settings.context_s >= 0:
+        raise StridulaError("--context must be a number of seconds")
     if settings.clips and not model.is_audio:
         raise StridulaError("--clips cuts audio, and this is a model of sensor readings")
 
@@ -92,12 +94,13 @@ def _output(
     paths: Sequence[Path],
 ) -> outputs.Output:
     new_format = partial(FORMATS[settings.format], model, settings)
-    if per_recording and isinstance(to, Path):
+    needs_folder = len(recordings) > 1 and not new_format().holds_many
+    if isinstance(to, Path) and (per_recording or (needs_folder and not to.suffix)):
         folders = [os.path.abspath(path if path.is_dir() else path.parent) for path in paths]  # noqa: PTH100
         return outputs.FilePerRecording(
             to, new_format, recordings, Path(os.path.commonpath(folders))
         )
-    if len(recordings) > 1 and not new_format().holds_many:
+    if needs_folder:
         raise StridulaError(
             f"--format {settings.format} has one file for each recording; give -o FOLDER/"
         )

@@ -44,6 +44,8 @@ class Journal:
             (bytes(path), stamp),
         ).fetchone()
         self.forget(number)
+        if number == 1:
+            self._database.commit()  # a journal that is not empty shows whose the clips are
         return int(number)
 
     def add(self, rows: Rows) -> None:
@@ -88,7 +90,7 @@ def open_journal(path: Path | None, identity: str, overwrite: bool) -> Iterator[
     """
     try:
         with closing(sqlite3.connect(path or "", timeout=0)) as database:
-            for setting in ("locking_mode = EXCLUSIVE", "page_size = 32768", "journal_mode = WAL"):
+            for setting in ("locking_mode = EXCLUSIVE", "journal_mode = WAL"):
                 database.execute(f"PRAGMA {setting}")
             database.execute("PRAGMA synchronous = NORMAL")
             database.executescript(f"BEGIN; {_TABLES}")

@@ -17,16 +17,16 @@ from typing import Any, Generic, TypeVar
 Task = TypeVar("Task")
 Work = Callable[[Task, Callable[[Any], None]], None]
 TASK_DONE = None
+# Forking saves each process its imports, but hands it our ends of the pipes to close.
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
 class _Process(Generic[Task]):
     def __init__(self, work: Work[Task], siblings: list[Connection]) -> None:
         self.pending: deque[Task] = deque()
         self.pipe, theirs = multiprocessing.Pipe()
-        # Forking saves each process its imports, but hands it our ends of the pipes to close.
-        fork = sys.platform == "linux"
-        context: Any = multiprocessing.get_context("fork" if fork else "spawn")
-        inherited = [self.pipe, *siblings] if fork else []
+        context: Any = multiprocessing.get_context(START_METHOD)
+        inherited = [self.pipe, *siblings] if START_METHOD == "fork" else []
         self._process = context.Process(target=_serve, args=(work, theirs, inherited), daemon=True)
         # A child that collected our garbage would wait for ever on FFmpeg threads that it lacks.
         gc.freeze()

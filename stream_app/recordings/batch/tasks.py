@@ -10,9 +10,11 @@ import numpy as np
 from msgspec import Struct
 
 from features.arrays import Array
+from features.sensors.extractor import SensorExtractor
 from stream_app.errors import InputError
 from stream_app.model.inputs import Audio, Readings
 from stream_app.model.model import Model
+from stream_app.model.readings import longest_hole
 from stream_app.model.replay import WHOLE, Part, Tally, replay, tally
 from stream_app.model.results import Detection, Result
 from stream_app.recordings.audio import AudioFile
@@ -138,7 +140,8 @@ class Analyst:
     def _heard_of(self, readings: Readings, path: Path) -> Heard:
         times = np.sort(readings.times) - readings.times[0]
         step = 1 / self.model.rate
-        holes = np.flatnonzero(np.diff(times) > self.model.window_s / 4 + 2 * step)
+        assert isinstance(self.model.extractor, SensorExtractor)  # or replay would have refused
+        holes = np.flatnonzero(np.diff(times) > (longest_hole(self.model.extractor) + 0.01) * step)
         starts, ends = times[np.r_[0, holes + 1]], times[np.r_[holes, -1]] + step
         if (ends - starts).max() < self.model.window_s and len(starts) > 1:
             raise InputError(
@@ -158,10 +161,10 @@ def _rate_notes(rate: float, model_rate: float) -> list[str]:
     if rate == model_rate:
         return []
     limit = f"above {min(rate, model_rate) / 2:,g} Hz"
-    loss = f"the model does not hear {limit}" if rate > model_rate else f"it has no sound {limit}"
+    loss = f"the model does not hear {limit}" if rate > model_rate else f"has no sound {limit}"
     return [
         f"{OTHER_RATE} {rate:,g} Hz and the model's is {model_rate:,g} Hz; "
-        f"it is not resampled, but {loss}"
+        f"it is analysed at its own rate, without resampling, and {loss}"
     ]
 
 

@@ -14,7 +14,7 @@ import pytest
 
 from stream_app.errors import StridulaError
 from stream_app.model.replay import plan_parts
-from stream_app.recordings.batch import schedule
+from stream_app.recordings.batch import pool, schedule
 from stream_app.recordings.batch.classify import classify_files
 from stream_app.recordings.batch.records import Settings
 from stream_app.recordings.batch.run import Listener
@@ -109,6 +109,24 @@ def test_resuming_keeps_corrected_tables_and_completes_the_summary(cricket_model
     assert (tmp_path / "out/0.stridula.txt").read_text() == "corrected"
     assert len(list((tmp_path / "out").iterdir())) == 6
     assert len((tmp_path / "s").read_text().splitlines()) == 1 + 6 * len(SPECIES)
+
+
+def test_clips_of_a_first_recording_do_not_block_resuming(cricket_model, cards, tmp_path):
+    write_audio(cards / "0.wav", chorus(20), CRICKET_RATE)
+    run = partial(
+        classify_files, cricket_model, [cards], tmp_path / "o", Settings(clips=tmp_path / "c")
+    )
+    with pytest.raises(KeyboardInterrupt):
+        run(listener=stop_after(0))
+    assert any((tmp_path / "c").iterdir())
+    assert run().recordings == 6
+
+
+def test_processes_that_are_spawned_as_on_macos_agree(cricket_model, cards, monkeypatch):
+    alone = output_of(cricket_model, [cards], Settings(per="file"), jobs=1)
+    monkeypatch.setattr(schedule, "WEIGHT_PER_PROCESS", 2**20)
+    monkeypatch.setattr(pool, "START_METHOD", "spawn")
+    assert output_of(cricket_model, [cards], Settings(per="file"), jobs=2) == alone
 
 
 def test_an_unfinished_run_is_not_mixed_with_another(cricket_model, cards, tmp_path):
