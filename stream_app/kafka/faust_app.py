@@ -13,7 +13,7 @@ from typing import Any
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.fetcher import OffsetResetStrategy
-from aiokafka.errors import NoOffsetForPartitionError, OffsetOutOfRangeError
+from aiokafka.errors import CommitFailedError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
@@ -61,6 +61,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         self._current: Any = None
         self._assignment = Assignment(0, ())
         self._vanished: dict[TopicPartition, int] = {}
+        self._committed: dict[TopicPartition, int] = {}
         self._read_at: dict[TopicPartition, float] = {}
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
@@ -103,6 +104,23 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         self._note_assignment(state.subscription.assignment)
         return self._describe(records, has_group=consumer._coordinator.coordinator_id is not None)
 
+    async def commit_acked(self, acked: dict[int, int]) -> bool:
+        """A rebalance may void a commit, which only means that more is read again."""
+        consumer, committed = self._ensure_consumer(), self._committed
+        offsets = {
+            tp: acked[tp.partition]
+            for tp in consumer.assignment()
+            if tp.partition in acked and acked[tp.partition] != committed.get(tp)
+        }
+        if not offsets:
+            return False
+        try:
+            await consumer.commit(offsets)
+        except CommitFailedError:
+            return False
+        committed |= offsets
+        return True
+
     async def _fetch(self, consumer: AIOKafkaConsumer) -> dict[TopicPartition, list[Any]]:
         with consumer._subscription.fetch_context():
             records: dict[TopicPartition, list[Any]] = await consumer._fetcher.fetched_records(
@@ -116,6 +134,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             partitions = tuple(sorted(tp.partition for tp in current.tps))
             self._assignment = Assignment(self._assignment.serial + 1, partitions)
             self._vanished.clear()
+            self._committed = {}
             self._read_at.clear()
 
     def _reset(self, consumer: AIOKafkaConsumer, where: Any) -> None:
@@ -158,8 +177,7 @@ class _Consumer(driver.Consumer):
 
     async def force_commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
         acked, self.app.acked = self.app.acked, {}
-        offsets = {TP(self.app.source, partition): offset for partition, offset in acked.items()}
-        return bool(offsets) and await self._commit(offsets)
+        return bool(acked and await self._thread.call_thread(self._thread.commit_acked, acked))
 
     async def _drain_messages(self, fetcher: Any) -> None:
         """The agent pulls batches itself, so there is no queue to fill."""

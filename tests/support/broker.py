@@ -152,7 +152,9 @@ def main():
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
-        sys.exit(f"Error: cannot listen on port {port} ({error.strerror}); set KAFKA_PORT")
+        sys.exit(
+            f"Error: cannot listen on port {port} ({os.strerror(error.errno)}); set KAFKA_PORT"
+        )
     try:
         with tempfile.TemporaryDirectory() as folder, Broker(folder, port) as broker:
             print(f"Apache Kafka is on {broker.address}. Ctrl-C stops it and deletes its data.")
