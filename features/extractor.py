@@ -73,10 +73,10 @@ class Extractor(ABC):
         return -(-sample * steps // (self.hop_steps * samples))
 
     def windows_before(self, sample: int, rate: float) -> int:
-        """How many windows of the grid stop at or before `sample`."""
+        """The number of the first window that stops after `sample`."""
         samples, steps = samples_per_step(rate, self.step_s)
         last_step = ((sample + 1) * steps - 1) // samples
-        return max(0, (last_step - self.window_steps) // self.hop_steps + 1)
+        return (last_step - self.window_steps) // self.hop_steps + 1
 
     def describe(self, stretches: Sequence[Stretch]) -> Description:
         """A window's row is the same in any company, and in any stretch that holds it."""

@@ -78,12 +78,13 @@ def mel_edges(low: float, high: float, bands: int, *, knee: float) -> tuple[floa
     return tuple((np.geomspace(low + knee, high + knee, bands + 2) - knee).tolist())
 
 
-def row_spectra(rows: Floats, rate: float, edges: tuple[float, ...]) -> Floats:
-    """Band powers of each row of (windows, rows, time), side by side as (windows, rows × bands)."""
+def log_spectra(rows: Floats, rate: float, edges: tuple[float, ...], floor: float) -> Floats:
+    """Log band powers of each row of (windows, rows, time), as (windows, rows × bands)."""
     length = rows.shape[2]
     analyser = band_analyser(rate, length / rate, edges)
     powers = analyser.powers(rows.ravel(), np.arange(0, rows.size, length))
-    return powers.T.reshape(len(rows), -1)
+    logs: Floats = np.log(powers.T.reshape(len(rows), -1) + floor)
+    return logs
 
 
 def _triangle(edges: Floats, last_bin: float) -> tuple[int, Floats]:
@@ -99,7 +100,7 @@ def _triangle(edges: Floats, last_bin: float) -> tuple[int, Floats]:
     below = places.astype(np.int64) - first
     share = places % 1
     weights = np.bincount(np.r_[below, below + 1], np.r_[mass * (1 - share), mass * share])
-    return first, weights
+    return first, weights.astype(float)
 
 
 def _bit_reversed(points: int) -> Ints:

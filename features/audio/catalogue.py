@@ -19,7 +19,7 @@ from features.audio.windows import (
     time_mean,
     time_mean_square,
 )
-from features.spectrum import mel_edges, row_spectra
+from features.spectrum import log_spectra, mel_edges
 
 
 class Spectrum:
@@ -36,7 +36,7 @@ class Dynamics:
         logs = windows.log_power
         spread = np.sqrt(time_mean_square(logs - windows.mean_log_power[:, :, None]))
         parts = [spread, _flux(logs, 1), _flux(logs, 4)]
-        return np.log(pool(np.hstack(parts), 2) + 0.05)
+        return np.hstack([np.log(pool(part, 2) + 0.05) for part in parts])
 
 
 class Timbre:
@@ -66,7 +66,7 @@ class Phrasing:
 
     def __call__(self, windows: AudioWindows) -> Floats:
         envelopes = np.sqrt(np.sqrt(self._GROUPS @ windows.power + FLOOR))
-        return np.log(row_spectra(_relative(envelopes), STEPS, self._EDGES) + 1e-5)
+        return log_spectra(_relative(envelopes), STEPS, self._EDGES, 1e-5)
 
 
 class PulseRhythm:
@@ -79,7 +79,7 @@ class PulseRhythm:
 
     def __call__(self, windows: AudioWindows) -> Floats:
         envelope = _relative(np.sqrt(self._WEIGHTS @ windows.fine + FLOOR / 100))
-        rates = np.log(row_spectra(envelope, STEPS * FINE_PER_STEP, self._EDGES) + 1e-6)
+        rates = log_spectra(envelope, STEPS * FINE_PER_STEP, self._EDGES, 1e-6)
         values = envelope[:, 0]
         places = (self._QUANTILES * values.shape[1]).astype(int)
         quantiles = np.log(np.sort(values)[:, places] + 1.02)
@@ -115,7 +115,7 @@ class BandRhythm:
     def __call__(self, windows: AudioWindows) -> Floats:
         raised = windows.fine + FLOOR
         envelopes = _relative(np.sqrt(raised, out=raised))
-        rates = np.log(row_spectra(envelopes, STEPS * FINE_PER_STEP, self._EDGES) + 1e-6)
+        rates = log_spectra(envelopes, STEPS * FINE_PER_STEP, self._EDGES, 1e-6)
         return np.hstack([rates, np.log1p(time_mean_square(envelopes))])
 
 

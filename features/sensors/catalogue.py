@@ -9,7 +9,7 @@ import numpy as np
 
 from features.arrays import Floats
 from features.audio.windows import time_mean, time_mean_square
-from features.spectrum import mel_edges, row_spectra
+from features.spectrum import log_spectra, mel_edges
 
 _TINY = np.float32(1e-4)
 _MOST_PAIRED_CHANNELS = 12
@@ -58,7 +58,7 @@ class Vibration:
         length = windows.values.shape[2]
         bands = min(max(round(length**0.5), 4), 48)
         edges = mel_edges(0, length / 2, bands, knee=length / 50)
-        return np.log(row_spectra(windows.centred, length, edges) + _TINY**2)
+        return log_spectra(windows.centred, length, edges, 1e-8)
 
 
 class Coupling:
@@ -66,7 +66,7 @@ class Coupling:
 
     def __call__(self, windows: SensorWindows) -> Floats:
         standard = windows.standard[:, :_MOST_PAIRED_CHANNELS]
-        count, channels, length = standard.shape
+        _, channels, length = standard.shape
         upper = np.triu_indices(channels, 1)
         together = (standard @ standard.mT)[:, upper[0], upper[1]]
         parts = [together, np.abs(together)]
@@ -74,7 +74,7 @@ class Coupling:
             lagged = standard[:, :, lag:] @ standard[:, :, :-lag].mT
             lead = (lagged - lagged.mT)[:, upper[0], upper[1]]
             parts += [lead, np.abs(lead), lagged.diagonal(axis1=1, axis2=2)]
-        return np.hstack(parts).reshape(count, -1) / length
+        return np.hstack([part / length for part in parts])
 
 
 SENSOR_FEATURES: dict[str, Callable[[SensorWindows], Floats]] = {

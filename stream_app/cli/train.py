@@ -42,4 +42,8 @@ def train(data: Data, output: Path, settings: "Settings") -> None:
     with progress_bar("Training") as progress:
         model = training.train(examples, progress, settings=settings, skip=data.skip)
     save_model(model, output)
+    if higher := sum(getattr(example.source, "rate", 0) > model.rate for example in examples):
+        say(
+            f"Note: {higher} recordings reach above the {model.rate / 2:g} Hz that the model hears."
+        )
     say("\n".join([f"Wrote {output}: {outline(model)}.", *held_out_lines(model)]))

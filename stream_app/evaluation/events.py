@@ -49,7 +49,9 @@ def detected_events(model: Model, example: Example) -> list[Event]:
     events: list[Event] = []
     for piece in replay(model, source, example.name, "event"):
         assert isinstance(piece, Detection)
-        start_s = events.pop().start_s if piece.continues and events else piece.start_s - origin
+        start_s = piece.start_s - origin
+        if piece.continues and events and events[-1].end_s == start_s:
+            start_s = events.pop().start_s
         events.append(Event(piece.label, start_s, piece.end_s - origin))
     return events
 

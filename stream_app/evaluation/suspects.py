@@ -27,7 +27,7 @@ def mislabelled(
             "seems": classes[tops[row]],
             "confidence": round(float(clips.confidence[row]), 4),
         }
-        for row in rows[np.argsort(-clips.confidence[rows])]
+        for row in rows[np.argsort(-clips.confidence[rows])].tolist()
     ]
 
 
@@ -38,7 +38,7 @@ def duplicated(clips: Clips, examples: Sequence[Example]) -> list[dict[str, Any]
     rows, places = np.nonzero(squared / standard.shape[1] < _TWIN_DISTANCE)
     pairs = {
         (clips.examples[a], clips.examples[b]): (a, b)
-        for a, b in zip(rows, others[rows, places], strict=True)
+        for a, b in zip(rows.tolist(), others[rows, places].tolist(), strict=True)
         if clips.examples[a] < clips.examples[b]
     }
     return [

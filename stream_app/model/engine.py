@@ -16,6 +16,7 @@ from stream_app.temporal.rules import sum_last
 __all__ = ["Engine", "OpenRun", "Output"]
 
 _LEAST_SHARE = 0.3  # of an even share of the votes for a class, for a window to be in its event
+_LEAST_MARGIN = 0.75  # of the way from the threshold to certainty, summed over a piece's windows
 
 
 class Output(NamedTuple):
@@ -104,5 +105,12 @@ class Engine(Streams):
         self._report(segment, piece, output)
 
     def _report(self, segment: Segment, piece: Piece | None, output: Output) -> None:
-        if piece and (piece.continues or piece.stop - piece.first >= self.model.shortest_event):
+        if piece and self._convincing(piece):
             output.detections.append(self._recorder.detection(segment, piece))
+
+    def _convincing(self, piece: Piece) -> bool:
+        """Hours of noise cross any threshold now and then, but only briefly and barely."""
+        windows, threshold = piece.stop - piece.first, self.model.thresholds[piece.label]
+        long_enough = piece.continues or windows >= self.model.shortest_event
+        margin = piece.confidence - windows * threshold
+        return long_enough and margin >= _LEAST_MARGIN * (1 - threshold)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
@@ -11,6 +11,7 @@ from msgspec import Struct
 from features.arrays import Array, Floats
 
 BACKGROUND_NAMES = frozenset({"noise", "background", "other", "silence", "unknown"})
+_BLOCK = 1 << 18
 
 
 def is_background(label: str) -> bool:
@@ -56,6 +57,10 @@ class Readings(Struct, frozen=True, kw_only=True):
     end: bool = False
     position: Position | None = None
 
+    @property
+    def first_time(self) -> datetime | None:
+        return datetime.fromtimestamp(self.times[0], UTC) if self.utc else None
+
 
 class Outcome(StrEnum):
     """How a chunk relates to the ones before it."""
@@ -83,6 +88,25 @@ class Audio(Protocol):
 
     def blocks(self, first: int = 0, stop: int | None = None) -> Iterator[Array]:
         """Yield the frames from `first` up to `stop`, as `Chunk.samples`."""
+
+
+@dataclass(frozen=True)
+class Sound:
+    """Audio in memory: (frames,) or (frames, channels), int16 or floats with full scale 1."""
+
+    samples: Array
+    rate: float
+    start: datetime | None = None
+
+    @property
+    def frames(self) -> int:
+        return len(self.samples)
+
+    def blocks(self, first: int = 0, stop: int | None = None) -> Iterator[Array]:
+        samples = self.samples[first:stop]
+        for offset in range(0, len(samples), _BLOCK):
+            block = samples[offset : offset + _BLOCK]
+            yield block.reshape(len(block), -1)
 
 
 @dataclass(frozen=True)

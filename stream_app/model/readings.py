@@ -48,7 +48,9 @@ class Grid:
     def __init__(self, extractor: SensorExtractor) -> None:
         self.hole = longest_hole(extractor)
         self._waiting: list[tuple[Floats, Floats]] = []
-        self._channels = [(np.zeros(0), np.zeros(0)) for _ in extractor.channels]
+        self._channels: list[tuple[Floats, Floats]] = [
+            (np.zeros(0), np.zeros(0)) for _ in extractor.channels
+        ]
         self._done = -math.inf
 
     def add(self, steps: Floats, values: Floats) -> None:

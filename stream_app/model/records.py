@@ -77,7 +77,7 @@ class Recorder:
         chunks = None
         if self._topic:
             last = segment.mark_at(round(end_s * segment.rate) - 1).position
-            first = segment.position_before(first_sample)
+            first = segment.mark_at(first_sample).position
             chunks = ChunkRange(self._topic, segment.key.partition, first, last)
         used = [piece.label, piece.continues, piece.confidence, piece.profile.tobytes(), chunks]
         return Detection(
@@ -115,9 +115,7 @@ class Recorder:
         if segment.padded:
             start_s, end_s = segment.first / segment.rate, segment.stop / segment.rate
         place: dict[str, Any] = {"start_s": round(start_s, 6), "end_s": round(end_s, 6)}
-        mark = segment.mark_at(first_sample)
-        if mark.timestamp is not None:
-            origin = mark.timestamp - mark.offset / segment.rate
+        if (origin := segment.mark_at(first_sample).origin) is not None:
             place["start"], place["end"] = utc_time(origin + start_s), utc_time(origin + end_s)
         if not self._topic:
             place["path"] = segment.key.stream

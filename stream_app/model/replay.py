@@ -77,7 +77,8 @@ def replay(
     read = Part(max(part.first - before, 0), None if part.stop is None else part.stop + after)
     for _ in _feed(engine, source, path, read):
         results, detections = engine.drain()
-        yield from (record for record in (*results, *detections) if low <= record.start_s < high)
+        records: list[Result | Detection] = [*results, *detections]
+        yield from (record for record in records if low <= record.start_s < high)
 
 
 def tally(model: Model, source: Audio | Readings, part: Part = WHOLE) -> Tally:

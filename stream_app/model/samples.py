@@ -11,6 +11,7 @@ from stream_app.model.readings import channel_columns, in_steps, missing_channel
 
 HIGHEST_RATE = 1_000_000
 _LOUDEST = 1e10  # float files may hold unscaled 32-bit values; powers of more would overflow
+_LARGEST_READING = 1e30  # loggers write such numbers for a missing value
 _FULL_SCALE = np.float32(32768)
 
 
@@ -26,7 +27,7 @@ def prepared(extractor: Extractor, samples: Array, names: tuple[str, ...] = ()) 
     """One channel of sound, or the model's sensor channels in its order."""
     if samples.dtype != np.int16 and samples.dtype.kind != "f":
         raise InputError(f"samples must be int16 or floating point, not {samples.dtype}")
-    if samples.ndim not in (1, 2):
+    if samples.ndim not in (1, 2) or 0 in samples.shape[1:]:
         raise InputError(f"samples must be shaped (frames, channels), not {samples.shape}")
     samples = samples[:, None] if samples.ndim == 1 else samples
     if isinstance(extractor, SensorExtractor):
@@ -49,6 +50,7 @@ def prepared_readings(extractor: Extractor, readings: Readings) -> tuple[Floats,
     for channel, column in enumerate(columns):
         if column is not None:
             values[:, channel] = readings.values[:, column]
+    values[np.abs(values) > _LARGEST_READING] = np.nan
     return in_steps(readings.times, extractor.rate), values
 
 

@@ -22,12 +22,11 @@ class RunKey(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A message: the sample at which it stops, its log offset, and its own clock if it has one."""
+    """A message: the sample where it stops, its log offset, and the Unix time it gives sample 0."""
 
-    stop: float
+    stop: int
     position: int
-    offset: int
-    timestamp: float | None
+    origin: float | None
 
 
 class Window(NamedTuple):
@@ -110,12 +109,20 @@ class Segment:
         """The log offset from which a reader gets this sample as this one did."""
         return self.mark_at(sample - self._reach).position
 
+    def horizon_position(self) -> int:
+        """The log offset from which a reader sees this segment outlast the horizon of repeats."""
+        before = [mark for mark in self.marks if mark.stop <= self._horizon() - self._reach]
+        return (before[-1] if before else self.marks[0]).position
+
+    def _horizon(self) -> int:
+        return self.stop - int(REPEAT_HORIZON_S * self.rate) - 1
+
     def release(self) -> int:
         """Forget the messages that are no longer needed, and return the first offset that is."""
         span, needed = self._model.span, self.events.needed_window
-        window = -1 if needed is None else needed + span // 2 - span + 1
+        window = self.first_window if needed is None else needed + span // 2 - span + 1
         sample = self._model.extractor.window_start(max(window, self.first_window), self.rate)
-        sample = min(sample, self.stop - int(REPEAT_HORIZON_S * self.rate) - 1) - self._reach
+        sample = min(sample, self._horizon()) - self._reach
         while len(self.marks) > 1 and self.marks[1].stop <= sample:
             self.marks.popleft()
         if self._start_proof is not None and window <= self.first_window:

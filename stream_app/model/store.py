@@ -12,9 +12,11 @@ from stream_app.model.decisions import Calibration, Familiarity
 from stream_app.model.ensemble import Ensemble, Member
 from stream_app.model.model import ClassSummary, Model
 
-_CLASSES = (
+_CLASSES: tuple[type, ...] = (
     *(Model, ClassSummary, Ensemble, Member, Calibration, Familiarity),
-    *(AudioExtractor, SensorExtractor, *CLASSIFIERS.values(), *STORED_CLASSES),
+    *(AudioExtractor, SensorExtractor),
+    *CLASSIFIERS.values(),
+    *STORED_CLASSES,
 )
 
 

@@ -7,7 +7,8 @@ from features.extractor import Stretch
 from stream_app.errors import InputError
 from stream_app.model.inputs import Chunk, Outcome, Position, Readings
 from stream_app.model.model import Model
-from stream_app.model.runs import ChunkRun, ReadingsRun
+from stream_app.model.readings_run import ReadingsRun
+from stream_app.model.runs import ChunkRun
 from stream_app.model.samples import check_rate, prepared, prepared_readings
 from stream_app.model.segment import RunKey, Segment
 
@@ -41,21 +42,21 @@ class Streams:
         """Take in one message. One that this model cannot use raises and changes nothing."""
         partition, position = message.position or _NOWHERE
         key = RunKey(message.stream, message.run, partition)
+        before = self._progress(key)
         if isinstance(message, Chunk):
             outcome = self._push_chunk(key, message, position)
-            run = self._runs.get(key)
-            ends = run is not None and run.next_offset == message.offset + len(message.samples)
+            ends = self._progress(key) == message.offset + len(message.samples)
         else:
             outcome, ends = self._push_readings(key, message, position), key in self._runs
         if message.end and ends:
             self._runs.pop(key).close()
-        elif key in self._runs and message.position:
+        elif self._progress(key) != before:
             self._runs[key] = self._runs.pop(key)
             self._runs[key].last_position = position
         return outcome
 
     def open_runs(self) -> Iterator[OpenRun]:
-        """Least recently pushed first. Offsets are right only when nothing waits to be drained."""
+        """The longest without progress first. Offsets are right only just after a drain."""
         for key, run in list(self._runs.items()):
             yield OpenRun(*key, run.rate, run.next_offset, run.last_position, run.held_from())
 
@@ -68,6 +69,10 @@ class Streams:
         taken = [(segment, segment.take()) for segment in self._ready]
         self._ready.clear()
         return taken
+
+    def _progress(self, key: RunKey) -> int | None:
+        run = self._runs.get(key)
+        return run.next_offset if run else None
 
     def _push_chunk(self, key: RunKey, chunk: Chunk, position: int) -> Outcome:
         if not len(chunk.samples):

@@ -97,7 +97,7 @@ def describe(
         )
     if len(classes) > MOST_CLASSES:
         raise StridulaError(
-            f"there are {len(classes)} classes and the limit is {MOST_CLASSES}; check the label column"
+            f"there are {len(classes)} classes, past the limit of {MOST_CLASSES}; check the labels"
         )
     extractor = design_extractor(examples, settings.window_s)
     return TrainingSet(

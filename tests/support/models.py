@@ -1,11 +1,8 @@
 """Small synthetic recordings, and models trained on them."""
 
-from dataclasses import dataclass
-from datetime import datetime
-
 import numpy as np
 
-from stream_app.model.inputs import Example, Readings, Span
+from stream_app.model.inputs import Example, Readings, Sound, Span
 from stream_app.model.store import save_model
 from stream_app.model.training import train
 from stream_app.synthetic import SPECIES, cricket_song
@@ -14,24 +11,6 @@ CRICKET_RATE = 16_000
 SENSOR_RATE = 50
 SENSOR_CHANNELS = ("ax", "ay", "az")
 MOVEMENTS = {"rest": (0.3, 0.03), "walk": (1.8, 0.6), "run": (3.0, 1.5)}
-
-
-@dataclass(frozen=True)
-class Sound:
-    """Audio in memory."""
-
-    samples: np.ndarray
-    rate: float = CRICKET_RATE
-    start: datetime | None = None
-
-    @property
-    def frames(self):
-        return len(self.samples)
-
-    def blocks(self, first=0, stop=None):
-        samples = self.samples[first:stop]
-        for offset in range(0, len(samples), 50_000):
-            yield samples[offset : offset + 50_000, None]
 
 
 def example(name, source, label):

@@ -19,7 +19,8 @@ from stream_app.temporal.rules import sum_by, sum_last
 PRIOR_CALIBRATION = Calibration(intercept=0.0, membership_slope=1.0, excess_slope=0.0, limit=1.8)
 PRIOR_THRESHOLD = 0.3
 _THRESHOLD_RANGE = (0.2, 0.5)
-_PRIOR_STRANGENESS = (-7.0, 1.5)
+_PRIOR_STRANGENESS = (-7.0, 1.3)
+_LEAST_STRANGENESS = -8.0
 _PRIOR_GROUPS = 3
 _CRISP_ODDS = np.geomspace(2, 40, 16)  # log odds given to a unanimous profile
 _PRIOR_CRISP_ODDS = 9.0
@@ -59,7 +60,9 @@ def fit_familiarity(held: OutOfFold, n_classes: int) -> Familiarity:
     counts = np.bincount(labels, weights, n_classes) + _PRIOR_GROUPS
     centres = (np.bincount(labels, weights * values, n_classes) + _PRIOR_GROUPS * overall) / counts
     squares = weights @ (values - centres[labels]) ** 2 + _PRIOR_GROUPS * prior_spread**2
-    return Familiarity(centres, float(np.sqrt(squares / (weights.sum() + _PRIOR_GROUPS))))
+    spread = float(np.sqrt(squares / (weights.sum() + _PRIOR_GROUPS)))
+    # Examples that are all alike mostly share a recorder or a place, which the next one will not.
+    return Familiarity(np.maximum(centres, _LEAST_STRANGENESS), min(spread, prior_spread))
 
 
 def calibrated(model: Model, table: WindowTable, evidence: Floats) -> Model:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import median, median_high
+from statistics import median
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from features.sensors.catalogue import SENSOR_FEATURES
 from features.sensors.extractor import SensorExtractor
 from stream_app.errors import StridulaError
 from stream_app.model.inputs import Example, Readings, is_background
+from stream_app.model.learning.rate import common_rate
 from stream_app.model.readings import channel_columns
 
 _AUDIO_WINDOW_S = 1.0
@@ -40,19 +41,17 @@ def follows_notes(extractor: Extractor) -> bool:
 
 
 def _audio_extractor(examples: Sequence[Example], window_s: float | None) -> AudioExtractor:
-    rates, lengths = defaultdict(list), []
-    for example in examples:
-        assert not isinstance(example.source, Readings)
-        for span in example.spans:
-            rates[span.label].append(example.source.rate)
-            if span.start_s is None and not is_background(span.label):
-                lengths.append(example.source.frames / example.source.rate)
-    wanted = [label for label in rates if not is_background(label)]
-    rate = max(median_high(rates[label]) for label in wanted)
+    rate = common_rate(examples)
     event_s = _event_length(examples)
     if event_s is not None and _NOTE_WINDOW * event_s < (window_s or _AUDIO_WINDOW_S):
         window_s = window_s or _rounded(_NOTE_WINDOW * event_s)
         return AudioExtractor.design(rate, window_s, _NOTE_HOPS, tuple(AUDIO_FEATURES))
+    lengths = [
+        example.source.frames / example.source.rate
+        for example in examples
+        if not isinstance(example.source, Readings)
+        and any(span.start_s is None and not is_background(span.label) for span in example.spans)
+    ]
     clip_s = _rounded(median(lengths)) if lengths else _AUDIO_WINDOW_S
     features = tuple(name for name in AUDIO_FEATURES if name != "contour")
     return AudioExtractor.design(rate, window_s or min(clip_s, _AUDIO_WINDOW_S), 2, features)

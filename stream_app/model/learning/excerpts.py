@@ -32,6 +32,17 @@ class Timeline:
         self.starts: Floats = np.array([-np.inf if s.start_s is None else s.start_s for s in spans])
         self.ends: Floats = np.array([np.inf if s.end_s is None else s.end_s for s in spans])
 
+    def parted(self, pause_s: float) -> "Timeline":
+        """The same spans, with neighbours drawn back to leave at least `pause_s` between them."""
+        parted = Timeline(self.spans)
+        order = np.flatnonzero(self.timed)[np.argsort(self.starts[self.timed])]
+        earlier, later = order[:-1], order[1:]
+        pauses = self.starts[later] - self.ends[earlier]
+        lacking = np.where(np.abs(pauses) < pause_s, pause_s - pauses, 0)
+        parted.ends[earlier] -= lacking / 2
+        parted.starts[later] += lacking / 2
+        return parted
+
     def overlapping(self, start_s: float, end_s: float) -> list[int]:
         found: list[int] = np.flatnonzero((self.starts < end_s) & (self.ends >= start_s)).tolist()
         return found

@@ -16,6 +16,7 @@ UNMARKED = -1
 _WIDEST_RANGE_DB = 26
 _STEADY_RANGE_DB = 6
 _MOST_LOST_DB = 15
+_PAUSE_HOPS = 3
 
 
 class Described(NamedTuple):
@@ -39,6 +40,9 @@ def label_windows(
     """One item for each part, the originals first."""
     if not originals:
         return
+    if follows_notes(extractor):
+        # Windows between two notes teach the model to part them, also where there is no pause.
+        timeline = timeline.parted(_PAUSE_HOPS * extractor.hop_s)
     times = np.concatenate([part.centres_s for part in originals])
     loudness = _decibels(np.concatenate([part.levels for part in originals]))
     floors = {
@@ -67,12 +71,10 @@ def _rows_by_span(
     extractor: Extractor, timeline: Timeline, centres_s: Floats
 ) -> Iterator[tuple[int, Ints]]:
     """A window belongs to a span that holds its centre; a very short span takes the nearest."""
-    # Leaving a note's edges out teaches the model to part notes that follow without a pause.
-    margin = extractor.hop_s / 2 if follows_notes(extractor) else 0
     for span in timeline.overlapping(
         centres_s[0] - extractor.hop_s, centres_s[-1] + extractor.hop_s
     ):
-        start, end = timeline.starts[span] + margin, timeline.ends[span] - margin
+        start, end = timeline.starts[span], timeline.ends[span]
         if end - start < extractor.hop_s:
             start, end = (start + end - extractor.hop_s) / 2, (start + end + extractor.hop_s) / 2
         rows = np.arange(*np.searchsorted(centres_s, [start, end]))

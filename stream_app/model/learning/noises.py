@@ -16,7 +16,7 @@ def hiss(length: int, random: Random) -> Floats:
 
 def gusts(length: int, random: Random) -> Floats:
     """Noise that swells and fades, like wind or surf."""
-    return hiss(length, random) * _wander(length, random.integers(3, 12), 0.6, random)
+    return hiss(length, random) * _wander(length, 0.6, random)
 
 
 def patter(length: int, random: Random) -> Floats:
@@ -42,7 +42,7 @@ def hum(length: int, random: Random) -> Floats:
 
 def wail(length: int, random: Random) -> Floats:
     """A gliding pitch with harmonics that comes and goes, like a siren, a voice or a saw."""
-    pitch = 10 ** random.uniform(-2.6, -1.5) * _wander(length, random.integers(2, 12), 0.12, random)
+    pitch = 10 ** random.uniform(-2.6, -1.5) * _wander(length, 0.12, random)
     cycles = np.cumsum(pitch, dtype=float) % 1
     period = np.linspace(0, 1, 256)
     harmonics = np.arange(1, random.integers(2, 16))
@@ -54,7 +54,7 @@ def wail(length: int, random: Random) -> Floats:
     voice = _unit(shape[(cycles * 255).astype(int)]) + hiss(length, random) * 10 ** random.uniform(
         -2, 0
     )
-    loudness = _wander(length, random.integers(2, 14), random.uniform(0.2, 3), random)
+    loudness = _wander(length, random.uniform(0.2, 3), random)
     return _unit(voice * loudness) + random.standard_normal(
         length, np.float32
     ) * 10 ** random.uniform(-4, -1.5)
@@ -75,7 +75,9 @@ def _coloured(samples: Floats, random: Random) -> Floats:
     return _unit(np.fft.irfft(spectrum, len(samples)))
 
 
-def _wander(length: int, turns: int, depth: float, random: Random) -> Floats:
+def _wander(length: int, depth: float, random: Random) -> Floats:
+    """A positive factor that drifts through a few turns."""
+    turns = int(random.integers(2, 13))
     logs = np.interp(
         np.linspace(0, turns - 1, length), range(turns), random.normal(0, depth, turns)
     )

@@ -41,7 +41,7 @@ class Scatter:
 
         spare = _leading(within, min(DIMENSIONS, size) - len(best))
         spare -= directions @ (directions.T @ shrunk @ spare)
-        spare *= _SPARE_WEIGHT / np.sqrt(np.vecdot(spare, shrunk @ spare, axis=0) + 1e-9)
+        spare *= _SPARE_WEIGHT / np.sqrt((spare * (shrunk @ spare)).sum(axis=0) + 1e-9)
         return np.hstack([directions, spare]).astype(np.float32)
 
     def components(self) -> Floats:
