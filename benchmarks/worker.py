@@ -18,12 +18,12 @@ import numpy as np
 import psutil
 import soundfile
 
+from benchmarks.support import data_set
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.consumer import ResultReader
 from stream_app.kafka.messages import encode
 from stream_app.kafka.topics import Topic, ensure_topics
 from tests.support.broker import Broker
-from tests.support.environment import SHARED
 from tests.support.traffic import Recording
 from tests.support.workers import WorkerProcess, patient_producer
 
@@ -35,7 +35,7 @@ WARM_UP_S = 5
 
 def insect_songs(seconds: int) -> list[Recording]:
     """Recordings from across the species, each looped to the same length."""
-    paths = sorted((SHARED / "data" / "insects").rglob("*.flac"))
+    paths = sorted(data_set("insects").rglob("*.flac"))
     songs = []
     for path in paths[:: max(1, len(paths) // N_SONGS)]:
         samples, rate = soundfile.read(path, dtype="int16")

@@ -1,5 +1,6 @@
 """Timed sensor readings as the JSON that devices publish. Times are read as in sensor tables."""
 
+import json
 import math
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -20,7 +21,7 @@ MAX_NAME_LENGTH = 128
 MAX_CELLS = 2**21
 MAX_SECONDS = 1e11
 
-_decoder = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]])
+_OneOrMany = dict[str, Any] | list[dict[str, Any]]
 
 
 def encode_readings(readings: Readings) -> bytes:
@@ -58,7 +59,8 @@ def decode_readings(value: bytes) -> tuple[Floats, Floats, tuple[str, ...], bool
 
 def _rows(value: bytes) -> list[dict[str, Any]]:
     try:
-        rows: dict[str, Any] | list[dict[str, Any]] = _decoder.decode(value or b"[]")
+        # Unlike msgspec, json takes NaN, which is how Python programs write a missing value.
+        rows: _OneOrMany = msgspec.convert(json.loads(value or b"[]"), _OneOrMany)
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"without the header 'rate' the value must be JSON readings, and is not ({error})"
@@ -103,8 +105,6 @@ def _numbers(name: str, cells: list[Any]) -> list[float] | None:
 
 def _number(cell: Any) -> float | None:
     """NaN for a missing value, and None for what is no number. Devices often quote numbers."""
-    if type(cell) is float:
-        return cell
     if cell is None or (isinstance(cell, str) and cell.casefold() in MISSING):
         return math.nan
     try:

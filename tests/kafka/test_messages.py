@@ -146,6 +146,12 @@ def test_bad_readings_are_refused_with_their_cause(rows, reason):
         readings_from(rows)
 
 
+@pytest.mark.parametrize("missing", [None, np.nan, np.inf, "", "N/A"])
+def test_spellings_of_a_missing_value(missing):
+    readings = readings_from({"time": 1, "ax": missing, "ay": 2})
+    np.testing.assert_array_equal(readings.values, [[np.nan, 2]])
+
+
 def test_deep_nesting_is_refused():
     with pytest.raises(InputError):
         decode(b"s", b'{"time":' + b"[" * 100_000, None)

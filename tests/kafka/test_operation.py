@@ -18,7 +18,7 @@ from tests.support.broker import Broker, free_port
 from tests.support.environment import ROOT, run_stridula
 from tests.support.models import CRICKET_RATE
 from tests.support.traffic import compare, synthetic_night
-from tests.support.workers import PATIENCE_S, Observer, WorkerProcess, publish
+from tests.support.workers import PATIENCE_S, Observer, WorkerProcess, patient_producer, publish
 
 NIGHT = synthetic_night(CRICKET_RATE, seed=3)
 CHUNKS = NIGHT.chunks("meadow", 0.5)
@@ -128,6 +128,19 @@ def test_offsets_lost_to_retention_are_counted(cricket_model_path, broker, conne
             worker.wait_for(observer.is_all_acked, "acks")
         assert worker.metric("lost_offsets_total") == 10
         assert f"deleted offsets 1 to 10 of partition {partition}" in worker.log
+
+
+def test_the_age_of_a_backlog_is_reported(cricket_model_path, broker, connection, tmp_path):
+    chunks, results = ensure_topics(connection, Topic.CHUNKS, Topic.MEMBERSHIPS)
+    broker.configure(results, "max.message.bytes", 100)  # so that it stops in mid-backlog
+    producer, an_hour_ago = patient_producer(connection), round(1000 * (time.time() - 3600))
+    for run in range(50):
+        headers = {"rate": "1000", "offset": "0", "run": str(run)}
+        producer.produce(chunks, bytes(10**6), "s", headers=headers, timestamp=an_hour_ago)
+    producer.flush()
+    with WorkerProcess(cricket_model_path, connection, tmp_path) as worker:
+        worker.wait_for_log("refuses writes")
+        assert 3600 < worker.metric("behind_live_seconds") < 3600 + PATIENCE_S
 
 
 def test_it_runs_on_the_embedded_cluster(cricket_model, cricket_model_path, tmp_path):

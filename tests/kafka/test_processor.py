@@ -256,3 +256,34 @@ def test_single_readings_give_what_their_table_gives(sensor_model):
     bench = Bench(sensor_model).append(*as_messages(walk, 1)).work().work(60).work()
     table = [r for per in ("window", "event") for r in replay(sensor_model, walk, "", per)]
     assert bench.records() == in_order(map(content, table))
+
+
+def absurd_message(random, is_sensor):
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    headers = pick({}, {"end": "1"}, {"time": "1900-01-01T00:00:00Z"})
+    if is_sensor and pick(True, False):
+        first, step = pick(0, -50, 1.78e9, 9e10, -9e10), pick(0, 0.02, 0.5, -0.02, 1e-9, 100)
+        names = pick(["ax", "ay", "az"], ["ax", "ay", "az"], ["ax"])
+        rows = [
+            {"time": first + n * step} | {name: pick(0, 1, 1, None, 1e300) for name in names}
+            for n in range(pick(0, 1, 300))
+        ]
+        value = json.dumps(rows).encode()
+    else:
+        value = random.bytes(pick(0, 6, 1800, 60_000))
+        headers |= {"channels": 3, "names": "ax,ay,az", "rate": pick(1e-300, 6.25, 50, 1000.5, 1e6)}
+        headers["offset"] = pick(0, 1, 300, 10_000, 2**40, 2**53 - 300, 2**53)
+    return b"s", value, [(name, str(text).encode()) for name, text in headers.items()]
+
+
+@pytest.mark.parametrize("kind", ["cricket_model", "sensor_model"])
+def test_no_message_stops_the_worker_or_holds_its_commits(kind, request):
+    model, random = request.getfixturevalue(kind), np.random.default_rng(0)
+    for _ in range(100):
+        bench = Bench(model)
+        for _ in range(4):
+            bench.append(absurd_message(random, kind == "sensor_model")).work()
+        assert bench.work(1e5).work().acked == len(bench.log)
+        assert not any(b"null" in value for value in bench.written("memberships", "detections"))
