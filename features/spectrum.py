@@ -8,7 +8,7 @@ import numpy as np
 
 from features.arrays import Array, Floats, Ints
 from features.kernels import LANES
-from features.kernels.loader import aligned_empty, run_kernel
+from features.kernels.loader import Pinned, run_kernel
 
 _OVERSAMPLING = 8
 
@@ -31,8 +31,7 @@ class BandAnalyser:
             np.sin(np.pi * (np.arange(self.length) + 0.5) / exact_length) ** 2
         )
         turns = np.exp(-2j * np.pi * np.arange(self.size) / self.size)
-        self._twiddles = turns.astype(np.complex64).view(np.float32)
-        self._places = _bit_reversed(self.size // 2)
+        twiddles = turns.astype(np.complex64).view(np.float32)
 
         last_bin = self.size * min(top_hz / rate, 0.5)
         bands = [
@@ -44,6 +43,8 @@ class BandAnalyser:
         # The kernel's powers are four times too large, and one-sided bins count twice.
         scale = 1 / (2 * self.size * np.square(self.taper).sum())
         self.weights = (np.concatenate([weights for _, weights in bands]) * scale).astype("f4")
+        tables = twiddles, _bit_reversed(self.size // 2), self.first_bins, self.bounds, self.weights
+        self._tables = [Pinned(table) for table in tables]
 
     def powers(self, signal: Array, starts: Ints) -> Floats:
         """Return (bands, frames): the mean square in each band of the frames at ascending `starts`.
@@ -60,12 +61,11 @@ class BandAnalyser:
         padded[: len(starts)] = starts
         taper = self.taper / 32768 if signal.dtype == np.int16 else self.taper
         out = np.empty((len(self.first_bins), len(padded)), np.float32)
-        work = aligned_empty((2 * self.size + LANES) * LANES)
+        work = np.empty((2 * self.size + 1) * LANES, np.float32)
         run_kernel(
             "band_power",
             *(signal, padded, len(padded), taper, len(taper), self.size),
-            *(self._twiddles, self._places, self.first_bins, self.bounds, self.weights, len(out)),
-            *(work, work[self.size * LANES :], out),
+            *(*self._tables, len(out), work, out),
         )
         return out[:, : len(starts)]
 

@@ -19,6 +19,7 @@ from features.audio.windows import (
     time_mean,
     time_mean_square,
 )
+from features.kernels.loader import run_kernel
 from features.spectrum import log_spectra, mel_edges
 
 
@@ -88,14 +89,8 @@ class PulseRhythm:
     def _edges(self, values: Floats) -> Floats:
         """Size, asymmetry and sparseness of rises and falls, at time scales an octave apart."""
         sums = np.empty((4, len(values), self._SCALES), np.float32)
-        for scale in range(self._SCALES):
-            changes = values[:, 1:] - values[:, :-1]
-            squares = changes * changes
-            sums[0, :, scale] = squares.mean(axis=1)
-            sums[1, :, scale] = np.vecdot(squares, changes) / changes.shape[1]
-            sums[2, :, scale] = np.abs(changes).mean(axis=1)
-            sums[3, :, scale] = time_mean_square(values)
-            values = (values[:, :-1:2] + values[:, 1::2]) / 2
+        work = np.zeros(values.shape[1] + 48, np.float32)
+        run_kernel("changes", values, *values.shape, self._SCALES, work, sums)
         squares = sums[0] + 1e-6
         return np.hstack(
             [
@@ -142,8 +137,11 @@ AUDIO_FEATURES: dict[str, Callable[[AudioWindows], Floats]] = {
 
 
 def _flux(rows: Floats, lag: int) -> Floats:
-    changes = rows[:, :, lag:] - rows[:, :, :-lag]
-    return time_mean(np.abs(changes, out=changes))
+    """The mean size of each row's changes over `lag` frames."""
+    # One long subtraction is much faster than many short ones; what wraps around is left out.
+    flat, changes = rows.ravel(), np.empty(rows.size, np.float32)
+    np.abs(np.subtract(flat[lag:], flat[:-lag], out=changes[:-lag]), out=changes[:-lag])
+    return time_mean(changes.reshape(rows.shape)[:, :, :-lag])
 
 
 def _curvature(bands: Floats) -> Floats:

@@ -21,7 +21,7 @@ _LEAST_SAMPLES_PER_STEP = 4
 class AudioExtractor(Extractor):
     """Stretches hold one channel. The bands reach up to half of `rate`."""
 
-    BATCH = 16
+    BATCH = 24
 
     @classmethod
     def design(cls, rate: float, window_s: float, hops: int, features: tuple[str, ...]) -> Self:

@@ -1,6 +1,6 @@
 """The spectrograms that all audio features share."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -43,8 +43,13 @@ class AudioWindows:
 def time_mean(values: Floats) -> Floats:
     """The mean over the last axis of (windows, rows, time)."""
     # One small product per window is faster than a reduction, and as independent of the batch.
-    means: Floats = values @ np.full(values.shape[-1], 1 / values.shape[-1], np.float32)
+    means: Floats = values @ _equal_shares(values.shape[-1])
     return means
+
+
+@cache
+def _equal_shares(count: int) -> Floats:
+    return np.full(count, 1 / count, np.float32)
 
 
 def time_mean_square(values: Floats) -> Floats:

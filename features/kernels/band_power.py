@@ -7,7 +7,18 @@ as `size / 2` complex ones, so rows 2n and 2n + 1 are the two parts of point n.
 from numba import float32
 
 from features.kernels import LANES
-from features.kernels.lanes import Lanes, Pointer, inlined, load, splat, store, zip_high, zip_low
+from features.kernels.lanes import (
+    Lanes,
+    Pointer,
+    advance,
+    aligned,
+    inlined,
+    load,
+    splat,
+    store,
+    zip_high,
+    zip_low,
+)
 
 POINT = 2 * LANES
 
@@ -26,10 +37,14 @@ def band_power(
     weights: Pointer,
     n_bands: int,
     work: Pointer,
-    power: Pointer,
     out: Pointer,
 ) -> None:
-    """Fill `out`, (bands, n_frames). `n_frames` and the taper's `span` are multiples of 16."""
+    """Fill `out`, (bands, n_frames). `n_frames` and the taper's `span` are multiples of 16.
+
+    `work` has room for 2 × `size` rows, and 16 values to spare.
+    """
+    work = aligned(work)
+    power = advance(work, size * LANES)
     for first in range(0, n_frames, LANES):
         for sample in range(0, span, LANES):
             _read_tile(signal, starts, first, sample, taper, work, power)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import float32, njit, types
 from numba.extending import intrinsic, models, overload, register_model
 
 from features.kernels import LANES
@@ -88,6 +88,20 @@ def _mask(builder: Any, a: Any, b: Any) -> Any:
     return builder.zext(bits, ir.IntType(64))
 
 
+def _total(builder: Any, lanes: Any) -> Any:
+    for half in (8, 4, 2, 1):
+        order = ir.VectorType(ir.IntType(32), LANES)([lane ^ half for lane in range(LANES)])
+        lanes = builder.fadd(lanes, builder.shuffle_vector(lanes, lanes, order))
+    return builder.extract_element(lanes, ir.IntType(32)(0))
+
+
+def _aligned(builder: Any, pointer: Any) -> Any:
+    address, line = builder.ptrtoint(pointer, ir.IntType(64)), ir.IntType(64)(4 * LANES - 1)
+    return builder.inttoptr(
+        builder.and_(builder.add(address, line), builder.not_(line)), pointer.type
+    )
+
+
 def _operator(symbol: Any, name: str) -> None:
     apply = _instruction(
         _LANES, lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
@@ -107,6 +121,17 @@ count_bits = _instruction(types.int64, lambda builder, bits: builder.ctpop(bits)
 _INTERLEAVED = [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
 zip_low = _shuffle(_INTERLEAVED[:LANES])
 zip_high = _shuffle(_INTERLEAVED[LANES:])
+evens = _shuffle(list(range(0, 2 * LANES, 2)))
+odds = _shuffle(list(range(1, 2 * LANES, 2)))
+total = _instruction(types.float32, _total)
+advance = _instruction(types.CPointer(types.float32), lambda builder, at, by: builder.gep(at, [by]))
+aligned = _instruction(types.CPointer(types.float32), _aligned)  # skips up to 15 values
 _operator(operator.add, "fadd")
 _operator(operator.sub, "fsub")
 _operator(operator.mul, "fmul")
+
+
+@inlined
+def absolute(values: Lanes) -> Lanes:
+    zero = splat(float32(0))
+    return zero - minimum(values, zero - values)

@@ -15,34 +15,48 @@ from pathlib import Path
 
 import llvmlite
 import llvmlite.binding as llvm
-import numpy as np
 
 from features.arrays import Array
-from features.kernels import LANES
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
 _linking = threading.Lock()
 _engines: list[object] = []  # an engine frees its code when it is collected
 
 
-def run_kernel(name: str, *arguments: Array | int) -> None:
+class Pinned:
+    """An array with its address, which is slow to look up for every call."""
+
+    __slots__ = ("address", "array", "kind")
+
+    def __init__(self, array: Array) -> None:
+        if not array.flags.c_contiguous:
+            raise ValueError("kernels need contiguous arrays")
+        self.array, self.kind = array, array.dtype.char
+        try:
+            self.address = ctypes.addressof(ctypes.c_char.from_buffer(array))
+        except (TypeError, ValueError):  # read-only or empty, which the quick way refuses
+            self.address = array.ctypes.data
+
+    def __reduce__(self) -> tuple[type["Pinned"], tuple[Array]]:
+        return Pinned, (self.array,)  # a copy has another address
+
+
+def run_kernel(name: str, *arguments: Array | Pinned | int) -> None:
     """Run the function `name` of the module `name`, without the GIL.
 
-    C-contiguous arrays arrive as pointers, and nothing checks their bounds.
+    Arrays arrive as pointers, and nothing checks their bounds.
     """
-    types: list[str] = []
-    values: list[int] = []
+    types, values = "", []
     for argument in arguments:
-        if isinstance(argument, np.ndarray):
-            if not argument.flags.c_contiguous:
-                raise ValueError(f"the kernel {name} needs contiguous arrays")
-            types.append(argument.dtype.char)
-            values.append(argument.ctypes.data)
+        if isinstance(argument, int):
+            types += "_"
+            values.append(argument)
         else:
-            types.append("_")
-            values.append(int(argument))
+            pinned = argument if isinstance(argument, Pinned) else Pinned(argument)
+            types += pinned.kind
+            values.append(pinned.address)
     with _linking:
-        function = _link(name, "".join(types))
+        function = _link(name, types)
     function(*values)
 
 
@@ -88,14 +102,7 @@ def _machine_code(name: str, types: str) -> bytes:
 def _cache_path(name: str, types: str) -> Path:
     machine = f"{llvmlite.__version__} {llvm.get_host_cpu_features().flatten()} {types}"
     key = hashlib.sha256(machine.encode())
-    for source in (name, "lanes", "compiler"):
+    for source in (name, "__init__", "lanes", "compiler"):
         key.update(Path(__file__).with_name(f"{source}.py").read_bytes())
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     return Path(home, "stridula", f"{name}-{key.hexdigest()[:20]}.o")
-
-
-def aligned_empty(size: int) -> Array:
-    """Room for float32 values that starts on a cache line, as whole lanes then do."""
-    room = np.empty(size + LANES, np.float32)
-    skip = -room.ctypes.data // room.itemsize % LANES
-    return room[skip : skip + size]

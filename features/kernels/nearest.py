@@ -4,10 +4,11 @@ from math import inf
 
 from numba import float32
 
-from features.kernels import LANES
+from features.kernels import LANES, QUERIES_AT_ONCE
 from features.kernels.lanes import (
     Lanes,
     Pointer,
+    aligned,
     count_bits,
     inlined,
     lanes_at_most,
@@ -34,46 +35,68 @@ def nearest(
 ) -> None:
     """Fill `indices` and squared `distances`, (n_queries, k), nearest and then earliest first.
 
-    `blocks` is (blocks, dimensions, 64), padded with infinity; `work` is one block longer.
+    `blocks` is (blocks, dimensions, 64), padded with infinity. `work` has, for each of up to eight
+    queries, a row of distances and then the least in each of the 64 columns; and 16 to spare.
     """
+    work = aligned(work)
     padded = (n_references + BLOCK - 1) // BLOCK * BLOCK
-    for query in range(n_queries):
-        _measure(queries, query * dimensions, blocks, padded, dimensions, work)
-        bound = _bound(work, padded, k)
-        first, found = query * k, 0
+    width = padded + BLOCK
+    for first in range(0, n_queries, QUERIES_AT_ONCE):
+        count = min(QUERIES_AT_ONCE, n_queries - first)
+        for row in range(count):
+            for lane in range(0, BLOCK, LANES):
+                store(work, row * width + padded + lane, splat(float32(inf)))
         for start in range(0, padded, BLOCK):
-            near = _within(work, start, splat(bound))
-            while near:
-                index = start + lowest_bit(near)
-                near &= near - 1
-                if index < n_references and (found < k or work[index] < bound):
-                    found = min(found + 1, k)
-                    _insert(indices, distances, first, first + found - 1, index, work[index])
-                    if found == k:
-                        bound = distances[first + k - 1]
+            for row in range(count):  # while the block is in the nearest cache
+                sums = _measure(queries, (first + row) * dimensions, blocks, start, dimensions)
+                for part in range(4):
+                    lane = row * width + part * LANES
+                    store(work, lane + start, sums[part])
+                    store(work, lane + padded, minimum(sums[part], load(work, lane + padded)))
+        for row in range(count):
+            bound = _bound(work, row * width + padded, k)
+            _select(
+                work, row * width, n_references, bound, k, indices, distances, (first + row) * k
+            )
 
 
 @inlined
 def _measure(
-    queries: Pointer, first: int, blocks: Pointer, padded: int, dimensions: int, work: Pointer
+    queries: Pointer, first: int, blocks: Pointer, start: int, dimensions: int
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    a = b = c = d = splat(float32(0))
+    for dimension in range(dimensions):
+        value = splat(queries[first + dimension])
+        at = start * dimensions + dimension * BLOCK
+        a = _add_square(a, load(blocks, at) - value)
+        b = _add_square(b, load(blocks, at + LANES) - value)
+        c = _add_square(c, load(blocks, at + 2 * LANES) - value)
+        d = _add_square(d, load(blocks, at + 3 * LANES) - value)
+    return a, b, c, d
+
+
+@inlined
+def _select(
+    work: Pointer,
+    row: int,
+    n_references: int,
+    bound: float,
+    k: int,
+    indices: Pointer,
+    distances: Pointer,
+    first: int,
 ) -> None:
-    """Write every squared distance, and after them the least in each of the 64 columns."""
-    for lane in range(0, BLOCK, LANES):
-        store(work, padded + lane, splat(float32(inf)))
-    for start in range(0, padded, BLOCK):
-        a = b = c = d = splat(float32(0))
-        for dimension in range(dimensions):
-            value = splat(queries[first + dimension])
-            at = start * dimensions + dimension * BLOCK
-            a = _add_square(a, load(blocks, at) - value)
-            b = _add_square(b, load(blocks, at + LANES) - value)
-            c = _add_square(c, load(blocks, at + 2 * LANES) - value)
-            d = _add_square(d, load(blocks, at + 3 * LANES) - value)
-        sums = (a, b, c, d)
-        for part in range(4):
-            lane = part * LANES
-            store(work, start + lane, sums[part])
-            store(work, padded + lane, minimum(sums[part], load(work, padded + lane)))
+    found = 0
+    for start in range(0, n_references, BLOCK):
+        near = _within(work, row + start, splat(bound))
+        while near:
+            index = start + lowest_bit(near)
+            near &= near - 1
+            if index < n_references and (found < k or work[row + index] < bound):
+                found = min(found + 1, k)
+                _insert(indices, distances, first, first + found - 1, index, work[row + index])
+                if found == k:
+                    bound = distances[first + k - 1]
 
 
 @inlined
@@ -91,12 +114,12 @@ def _within(work: Pointer, start: int, bound: Lanes) -> int:
 
 
 @inlined
-def _bound(work: Pointer, padded: int, k: int) -> float:
+def _bound(work: Pointer, minima: int, k: int) -> float:
     """The k-th least of the column minima: k references are at least that near."""
     bound: float = float32(inf)
     for column in range(BLOCK):
-        value = work[padded + column]
-        enough = count_bits(_within(work, padded, splat(value))) >= k
+        value = work[minima + column]
+        enough = count_bits(_within(work, minima, splat(value))) >= k
         bound = min(bound, value if enough else bound)
     return bound
 

@@ -14,7 +14,6 @@ from features.arrays import Floats, Ints
 from stream_app.classifiers.neighbours import NeighbourIndex, nearest
 
 _KELLER_SHARE = 0.49
-_FARTHEST = np.finfo(np.float32).max
 
 
 @dataclass(frozen=True)
@@ -62,15 +61,16 @@ class FuzzyKnn:
 
     def memberships(self, vectors: Floats) -> Floats:
         indices, squared = self._index.search(vectors - self.centre, self.k)
-        squared = np.minimum(squared, _FARTHEST, dtype=np.float64)
-        pull = np.divide(squared[:, :1], squared, out=np.ones_like(squared), where=squared > 0)
-        pull **= 1 / (self.fuzzifier - 1)
-        rows = np.arange(len(vectors))[:, None, None] * self.n_classes
-        totals = np.bincount(
-            (self.vote_classes[indices] + rows).ravel(),
-            (self.votes[indices] * pull[:, :, None]).ravel(),
-            len(vectors) * self.n_classes,
-        ).reshape(-1, self.n_classes)
+        with np.errstate(invalid="ignore"):  # 0 / 0, which fmin turns into a full pull
+            pull = np.fmin(squared[:, :1] / squared, 1)
+        if self.fuzzifier != 2:
+            pull **= 1 / (self.fuzzifier - 1)
+        cells = len(vectors) * self.n_classes
+        places = self.vote_classes.take(indices, axis=0)
+        if len(vectors) > 1:
+            places = places + np.arange(0, cells, self.n_classes)[:, None, None]
+        votes = self.votes.take(indices, axis=0) * pull[:, :, None]
+        totals = np.bincount(places.ravel(), votes.ravel(), cells).reshape(-1, self.n_classes)
         memberships: Floats = totals / totals.sum(axis=1, keepdims=True)
         return memberships
 

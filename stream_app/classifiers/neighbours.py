@@ -3,8 +3,8 @@
 import numpy as np
 
 from features.arrays import Floats, Ints
-from features.kernels import LANES
-from features.kernels.loader import aligned_empty, run_kernel
+from features.kernels import LANES, QUERIES_AT_ONCE
+from features.kernels.loader import Pinned, run_kernel
 
 _BLOCK = 4 * LANES
 
@@ -17,21 +17,25 @@ class NeighbourIndex:
         padded = np.full((-(-self.count // _BLOCK) * _BLOCK, self.dimensions), np.inf, np.float32)
         padded[: self.count] = references
         self._room = len(padded) + _BLOCK
-        self._blocks = aligned_empty(padded.size)
-        self._blocks[:] = padded.reshape(-1, _BLOCK, self.dimensions).transpose(0, 2, 1).ravel()
+        room = np.empty(padded.size + LANES, np.float32)
+        skip = -room.ctypes.data // room.itemsize % LANES  # to start on a cache line
+        blocks = room[skip : skip + padded.size]
+        blocks[:] = padded.reshape(-1, _BLOCK, self.dimensions).transpose(0, 2, 1).ravel()
+        self._blocks = Pinned(blocks)
 
     def search(self, queries: Floats, k: int) -> tuple[Ints, Floats]:
         """Return indices and squared distances, nearest first, each (queries, min(k, count))."""
         queries = np.ascontiguousarray(queries, np.float32)
         if queries.shape[1:] != (self.dimensions,):
             raise ValueError(f"expected {self.dimensions} columns, got shape {queries.shape}")
-        k = min(k, self.count)
+        k = min(int(k), self.count)
         indices = np.zeros((len(queries), k), np.int64)
-        distances = np.full((len(queries), k), np.inf, np.float32)
+        distances = np.zeros((len(queries), k), np.float32)
+        work = np.empty(self._room * min(len(queries), QUERIES_AT_ONCE) + LANES, np.float32)
         run_kernel(
             "nearest",
             *(queries, len(queries), self._blocks, self.count, self.dimensions, k),
-            *(aligned_empty(self._room), indices, distances),
+            *(work, indices, distances),
         )
         return indices, distances
 
