@@ -4,38 +4,19 @@ The audio is synthetic, and is written to a temporary folder (about 4 GB at most
 """
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from benchmarks.support import data_set
+from benchmarks.processes import Cost, insect_model, run_measured
 from stream_app.synthetic import SPECIES, cricket_song
 from tests.support.environment import STRIDULA
 
 HOUR_S = 3600
 LOOP_S = 60
 SHORT_FILES = 20_000
-# A child's peak memory starts at its parent's, so a small process stands in between.
-MEASURE = """
-import os, subprocess, sys
-child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
-_, status, usage = os.wait4(child.pid, 0)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-sys.exit(os.waitstatus_to_exitcode(status))
-"""
-
-
-@dataclass(frozen=True)
-class Cost:
-    wall_s: float
-    cpu_s: float
-    peak_mb: float
 
 
 def minute_of_song(rate: int) -> np.ndarray:
@@ -82,17 +63,10 @@ def write_short_files(folder: Path) -> Path:
 
 
 def classify(model: Path, path: Path, jobs: int) -> Cost:
-    """`peak_mb` is that of the largest process."""
     output = path.with_name("results.jsonl")
-    command = [*STRIDULA, "classify", str(model), str(path), "-j", str(jobs), "-o", str(output)]
-    began = time.perf_counter()
-    run = subprocess.run([sys.executable, "-c", MEASURE, *command], capture_output=True, text=True)
-    wall_s = time.perf_counter() - began
-    if run.returncode:
-        sys.exit(run.stderr)
+    cost = run_measured([*STRIDULA, "classify", model, path, "-j", jobs, "-o", output])
     output.unlink()
-    cpu_s, peak = map(float, run.stdout.split())
-    return Cost(wall_s, cpu_s, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    return cost
 
 
 def report(title: str, model: Path, path: Path, seconds: float, jobs: int = 1) -> Cost:
@@ -127,11 +101,8 @@ def measure(model: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    insects = data_set("insects")
     with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder) / "insects.model"
-        subprocess.run([*STRIDULA, "train", insects, "-o", model], capture_output=True, check=True)
-        measure(model, Path(folder))
+        measure(insect_model(Path(folder)), Path(folder))
 
 
 if __name__ == "__main__":

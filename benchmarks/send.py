@@ -3,15 +3,12 @@
 Both go to Apache Kafka on this machine. The figures are those of the `send` process alone.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import soundfile
 
+from benchmarks.processes import run_measured
 from tests.support.broker import Broker
 from tests.support.environment import STRIDULA
 from tests.support.sending import noise
@@ -28,30 +25,22 @@ def write_noise(path, seconds):
 
 
 def measure(source, broker):
-    """Wall seconds, CPU seconds and peak megabytes of one whole `send`."""
-    began = time.monotonic()
-    process = subprocess.Popen([*STRIDULA, "send", source, "--broker", broker.address])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("send failed")
-    peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.monotonic() - began, usage.ru_utime + usage.ru_stime, peak_mb
+    return run_measured([*STRIDULA, "send", source, "--broker", broker.address])
 
 
 def main():
     with tempfile.TemporaryDirectory() as name, Broker(Path(name) / "kafka") as broker:
         folder = Path(name)
         write_noise(folder / "hour.wav", 3600)
-        wall_s, cpu_s, peak_mb = measure(folder / "hour.wav", broker)
-        print(f"send, one hour at 44.1 kHz: {wall_s:.1f} s, {cpu_s:.1f} s of CPU, {peak_mb:.0f} MB")
+        print("send, one hour at 44.1 kHz:", measure(folder / "hour.wav", broker))
 
         write_noise(folder / "clip.wav", STATION_S)
         sources = (f'[[sources]]\nsource = "clip.wav"\nstream = "{n}"\n' for n in range(STATIONS))
         (folder / "stations.toml").write_text("speed = 1\n" + "".join(sources))
-        wall_s, cpu_s, peak_mb = measure(folder / "stations.toml", broker)
+        cost = measure(folder / "stations.toml", broker)
         print(
-            f"send, {STATIONS} stations in real time: {cpu_s / wall_s:.0%} of a core, "
-            f"{peak_mb:.0f} MB, {wall_s:.1f} s for {STATION_S} s of audio"
+            f"send, {STATIONS} stations in real time: {cost.cpu_s / cost.wall_s:.0%} of a core, "
+            f"{cost.peak_mb:.0f} MB, {cost.wall_s:.1f} s for {STATION_S} s of audio"
         )
 
 

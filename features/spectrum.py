@@ -70,7 +70,7 @@ class BandAnalyser:
         return out[:, : len(starts)]
 
 
-band_analyser = lru_cache(maxsize=128)(BandAnalyser)
+band_analyser = lru_cache(maxsize=256)(BandAnalyser)
 
 
 def mel_edges(low: float, high: float, bands: int, *, knee: float) -> tuple[float, ...]:

@@ -73,10 +73,16 @@ class AudioExtractor(Extractor):
         count = (stretch.windows - 1) * hop + frames
         starts = grid_positions(stretch.first * hop, count, samples, steps * split, stretch.offset)
         frame_s = self._frame_steps * self.step_s / split
-        heard = min(stretch.rate, stretch.heard_rate)
+        heard = _nominal(min(stretch.rate, stretch.heard_rate))
         # Recorders differ in how they fade out below half their rate, so that part is left out.
         top_hz = 0.45 * heard if heard < 0.9 * self.rate else math.inf
-        analyser = band_analyser(stretch.rate, frame_s, edges, top_hz)
+        analyser = band_analyser(_nominal(stretch.rate), frame_s, edges, top_hz)
         powers = analyser.powers(stretch.samples, starts)
         for window in range(stretch.windows):
             out[window] = powers[:, window * hop : window * hop + frames]
+
+
+def _nominal(rate: float) -> float:
+    """Cut to four digits, so that senders who state their measured rates share analysers."""
+    unit = 10.0 ** (math.floor(math.log10(rate)) - 3)
+    return rate // unit * unit

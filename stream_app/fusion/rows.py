@@ -3,13 +3,19 @@
 import numpy as np
 
 from features.arrays import Floats, Ints
+from features.kernels.loader import run_kernel
 
 
 def dot_rows(rows: Floats, matrix: Floats) -> Floats:
-    """`rows @ matrix.T`, without BLAS, whose rounding changes with the shape of the batch."""
-    products: Floats = np.einsum(
-        "nd,ld->nl", np.ascontiguousarray(rows, float), np.ascontiguousarray(matrix, float)
-    )
+    """`rows @ matrix.T`, without BLAS, whose rounding changes with the shape of the batch.
+
+    It is quickest for rows that are mostly zero, as a k-NN's are, and a Fortran-ordered matrix.
+    """
+    rows, columns = np.ascontiguousarray(rows, float), np.ascontiguousarray(matrix.T, float)
+    if rows.shape[1] != len(columns):
+        raise ValueError(f"expected {len(columns)} columns, got {rows.shape[1]}")
+    products = np.zeros((len(rows), len(matrix)))
+    run_kernel("multiply", rows, *rows.shape, columns, len(matrix), products)
     return products
 
 

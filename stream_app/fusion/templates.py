@@ -12,6 +12,7 @@ import numpy as np
 
 from features.arrays import Floats
 from stream_app.fusion.combiner import HeldOut
+from stream_app.fusion.rows import dot_rows, flatten
 
 _CELLS_AT_ONCE = 1 << 20
 
@@ -44,15 +45,15 @@ class DecisionTemplates:
 
     def similarity(self, profiles: Floats) -> Floats:
         """Return (inputs, templates), from 0 to 1."""
-        flat = profiles.reshape(len(profiles), self._flat.shape[1]).astype(np.float64)
-        products = np.einsum("nc,tc->nt", flat, self._flat)
+        flat = np.ascontiguousarray(flatten(profiles), float)
+        products = dot_rows(flat, self._flat)
         squared = np.square(flat).sum(axis=1, keepdims=True) - 2 * products + self._norms
         similarity: Floats = 1 - squared / flat.shape[1]
         return similarity
 
     @cached_property
     def _flat(self) -> Floats:
-        return self.templates.reshape(len(self.templates), -1).astype(np.float64)
+        return self.templates.reshape(len(self.templates), -1).astype(np.float64, order="F")
 
     @cached_property
     def _norms(self) -> Floats:
@@ -65,12 +66,12 @@ class RatioTemplates(DecisionTemplates):
     """Similarity is the fuzzy ratio Σ min / Σ max."""
 
     def similarity(self, profiles: Floats) -> Floats:
-        flat = profiles.reshape(len(profiles), self._flat.shape[1]).astype(np.float64)
+        flat = np.ascontiguousarray(flatten(profiles), float)
         shared = np.empty((len(flat), len(self._flat)))
         step = max(1, _CELLS_AT_ONCE // self._flat.size)
         for first in range(0, len(flat), step):
             rows = slice(first, first + step)
-            shared[rows] = np.minimum(flat[rows, None], self._flat).sum(axis=2)
+            shared[rows] = np.minimum(flat[rows, None], self._flat, order="C").sum(axis=2)
         either = flat.sum(axis=1, keepdims=True) + self._flat.sum(axis=1) - shared
         similarity: Floats = shared / np.maximum(either, 1e-12)
         return similarity

@@ -79,7 +79,7 @@ class Recorder:
             last = segment.mark_at(round(end_s * segment.rate) - 1).position
             first = segment.mark_at(first_sample).position
             chunks = ChunkRange(self._topic, segment.key.partition, first, last)
-        used = [piece.label, piece.continues, piece.confidence, piece.profile.tobytes(), chunks]
+        used = [piece.label, piece.continues, piece.confidence, piece.profile.tobytes()]
         return Detection(
             version=MESSAGE_VERSION,
             model=model.hash,

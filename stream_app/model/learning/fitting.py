@@ -1,5 +1,6 @@
 """Fitting the C-step, and its profiles of groups that it has not seen."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from stream_app.model.learning.table import WindowTable
 JOINT = "all features"
 _FOLDS = 4
 _MOST_ROWS = 24_000
+_MOST_CELLS = 40_000_000  # of out-of-fold profiles, which grow with windows × classes
+_ROWS_AT_ONCE = 512
 _REFERENCES = 2560
 _REFERENCES_PER_CLASS = 48
 
@@ -72,17 +75,25 @@ def out_of_fold(
     extractor: Extractor, table: WindowTable, n_classes: int, classifier: type[Classifier]
 ) -> OutOfFold:
     folds = deal_folds(table.labels, table.groups, _FOLDS)
-    profiles = np.zeros((len(table), len(extractor.features) + 1, n_classes + 1), np.float32)
-    strangeness = np.full(len(table), np.nan)
+    shape = len(extractor.features) + 1, n_classes + 1
+    sampled = np.arange(len(table)) % math.ceil(len(table) * math.prod(shape) / _MOST_CELLS) == 0
+    order, profiles, strangeness = [np.zeros(0, int)], [np.zeros((0, *shape), "f4")], [np.zeros(0)]
     for fold in np.unique(folds):
         learned = np.unique(table.labels[(folds != fold) & table.learnable])
-        held = np.flatnonzero((folds == fold) & np.isin(table.labels, learned))
+        held = np.flatnonzero(sampled & (folds == fold) & np.isin(table.labels, learned))
         if len(held) and learned.min() < n_classes:
             rest = np.flatnonzero(folds != fold)
             ensemble = fit_ensemble(extractor, table, rest, n_classes, classifier)
-            profiles[held], strangeness[held] = ensemble.assess(table.vectors[held])
-    assessed = ~np.isnan(strangeness)
-    return OutOfFold(table.without_vectors()[assessed], profiles[assessed], strangeness[assessed])
+            for rows in np.array_split(held, len(held) // _ROWS_AT_ONCE + 1):
+                assessed = ensemble.assess(table.vectors[rows])
+                order.append(rows)
+                profiles.append(assessed[0].astype(np.float32))
+                strangeness.append(assessed[1])
+    return OutOfFold(
+        table.without_vectors()[np.concatenate(order)],
+        np.concatenate(profiles),
+        np.concatenate(strangeness),
+    )
 
 
 def _thinned(weights: Floats, most: int) -> tuple[Ints, Floats]:
