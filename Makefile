@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint kafka soak bench
+.PHONY: demo test lint wheel kafka soak bench
 
 demo: $(READY)
 	$(BIN)/stridula demo $(ARGS)
@@ -15,6 +15,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel: $(READY)
+	$(BIN)/python -m tests.support.installed
 
 kafka: $(READY)
 	$(BIN)/python -m tests.support.broker

@@ -67,7 +67,9 @@ class Phrasing:
 
     def __call__(self, windows: AudioWindows) -> Floats:
         envelopes = np.sqrt(np.sqrt(self._GROUPS @ windows.power + FLOOR))
-        return log_spectra(_relative(envelopes), STEPS, self._EDGES, 1e-5)
+        return log_spectra(
+            envelopes / time_mean(envelopes)[:, :, None] - 1, STEPS, self._EDGES, 1e-5
+        )
 
 
 class PulseRhythm:
@@ -79,7 +81,7 @@ class PulseRhythm:
     _SCALES = 8
 
     def __call__(self, windows: AudioWindows) -> Floats:
-        envelope = _relative(np.sqrt(self._WEIGHTS @ windows.fine + FLOOR / 100))
+        envelope = windows.envelopes(self._WEIGHTS @ windows.fine, FLOOR / 100)
         rates = log_spectra(envelope, STEPS * FINE_PER_STEP, self._EDGES, 1e-6)
         values = envelope[:, 0]
         places = (self._QUANTILES * values.shape[1]).astype(int)
@@ -108,8 +110,7 @@ class BandRhythm:
     _EDGES = mel_edges(0, STEPS * FINE_PER_STEP / 2, 14, knee=6)
 
     def __call__(self, windows: AudioWindows) -> Floats:
-        raised = windows.fine + FLOOR
-        envelopes = _relative(np.sqrt(raised, out=raised))
+        envelopes = windows.envelopes(windows.fine, FLOOR)
         rates = log_spectra(envelopes, STEPS * FINE_PER_STEP, self._EDGES, 1e-6)
         return np.hstack([rates, np.log1p(time_mean_square(envelopes))])
 
@@ -149,13 +150,6 @@ def _curvature(bands: Floats) -> Floats:
     bends = slopes[:, 1:] - slopes[:, :-1]
     size: Floats = np.abs(bends, out=bends)
     return size
-
-
-def _relative(envelopes: Floats) -> Floats:
-    """Turn positive envelopes, in place, into their departures from a mean of 1."""
-    envelopes *= 1 / time_mean(envelopes)[:, :, None]
-    envelopes -= 1
-    return envelopes
 
 
 def _averager(parts: int, length: int) -> Floats:

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from features.arrays import Floats
+from features.kernels.loader import run_kernel
 
 STEPS = 96
 BANDS = 64
@@ -14,10 +15,10 @@ FLOOR = 1e-5  # 50 dB under the strongest band; what is quieter depends on the r
 
 
 class AudioWindows:
-    """A batch of windows, each scaled so that its strongest band has a mean power of 1.
+    """A batch of windows.
 
-    `power` is (windows, BANDS, frames). `fine` is (windows, FINE_BANDS, 16 × frames): frames are
-    too slow for the pulses of insects.
+    `power` is (windows, BANDS, frames), scaled so that each window's strongest band has a mean of
+    1. `fine` is (windows, FINE_BANDS, 16 × frames): frames are too slow for the pulses of insects.
     """
 
     def __init__(self, power: Floats, fine: Floats) -> None:
@@ -26,8 +27,15 @@ class AudioWindows:
         scale = 1 / (spectrum.max(axis=1, keepdims=True) + _SILENCE)
         self.spectrum = spectrum * scale
         self.power = np.multiply(power, scale[:, :, None], out=power)
-        scale = 1 / (time_mean(fine).max(axis=1) + _SILENCE)
-        self.fine = np.multiply(fine, scale[:, None, None], out=fine)
+        self.fine = fine
+        self._fine_peaks = time_mean(fine).max(axis=1) + _SILENCE
+
+    def envelopes(self, fine: Floats, floor: float) -> Floats:
+        """Rows of `fine`, or mixes of them, as amplitudes that depart from a mean of 1."""
+        windows, rows, length = fine.shape
+        floors, out = np.repeat(self._fine_peaks * floor, rows), np.empty_like(fine)
+        run_kernel("envelope", fine, windows * rows, length, floors, out)
+        return out
 
     @cached_property
     def log_power(self) -> Floats:

@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import float32, njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from features.kernels import LANES
@@ -95,6 +96,12 @@ def _total(builder: Any, lanes: Any) -> Any:
     return builder.extract_element(lanes, ir.IntType(32)(0))
 
 
+def _root(builder: Any, lanes: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
+    return builder.call(function, [lanes])
+
+
 def _aligned(builder: Any, pointer: Any) -> Any:
     address, line = builder.ptrtoint(pointer, ir.IntType(64)), ir.IntType(64)(4 * LANES - 1)
     return builder.inttoptr(
@@ -123,6 +130,7 @@ zip_low = _shuffle(_INTERLEAVED[:LANES])
 zip_high = _shuffle(_INTERLEAVED[LANES:])
 evens = _shuffle(list(range(0, 2 * LANES, 2)))
 odds = _shuffle(list(range(1, 2 * LANES, 2)))
+root = _instruction(_LANES, _root)
 total = _instruction(types.float32, _total)
 advance = _instruction(types.CPointer(types.float32), lambda builder, at, by: builder.gep(at, [by]))
 aligned = _instruction(types.CPointer(types.float32), _aligned)  # skips up to 15 values

@@ -1,5 +1,6 @@
 """The `stridula` command. Each subcommand imports its machinery only when it runs."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -33,7 +34,11 @@ def stridula() -> None:
 def main() -> None:
     # Work is spread over processes and threads of our own; idle BLAS threads only burn CPU.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and results make many objects and few cycles; the usual pace of collection is waste.
+    gc.set_threshold(50_000)
     try:
         stridula(prog_name="stridula")
     except (StridulaError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()  # nor is there any use in collecting on the way out

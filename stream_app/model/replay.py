@@ -126,6 +126,7 @@ def _feed(streams: Streams, source: Audio | Readings, path: str, part: Part) -> 
     batch = min(model.extractor.window_start(_WINDOWS_AT_ONCE, rate), _SAMPLES_AT_ONCE)
     for block in source.blocks(offset, None if stop is None else stop + 1):
         samples = block[: None if stop is None else max(stop - offset, 0)]
+        samples.flags.writeable = False  # so the engine need not copy it
         time = source.start and source.start + timedelta(seconds=offset / rate)
         streams.push(Chunk(stream=path, samples=samples, rate=rate, offset=offset, time=time))
         offset += len(block)

@@ -1,0 +1,71 @@
+import json
+import re
+
+import pytest
+import soundfile
+
+from stream_app.fusion.registry import COMBINERS
+from tests.support.environment import run_stridula, shared_data
+
+
+def evaluated(*arguments):
+    run = run_stridula("evaluate", *arguments, "--json")
+    assert run.returncode == 0, run.stderr
+    return json.loads(run.stdout)
+
+
+def test_mislabelled_and_duplicated_recordings_are_found(write_songs, tmp_path):
+    names = ("Field cricket", "<img src=x>", "Marsh cricket")
+    data = write_songs(tmp_path / "data", range(8), names)
+    (data / names[1] / "7.wav").rename(data / names[0] / "stray.wav")
+    samples, rate = soundfile.read(data / names[2] / "0.wav")
+    soundfile.write(data / names[2] / "copy.flac", samples / 2, rate)
+    found = evaluated(data, "--report", tmp_path / "report.html")
+    assert found["accuracy"] == found["combiners"][found["fusion"]] == 24 / 25
+    assert set(found["combiners"]) == set(COMBINERS)
+    assert found["confusion"] == [[7, 0, 0], [1, 8, 0], [0, 0, 9]]
+    assert found["classes"][names[1]]["precision"] == 7 / 8
+    (stray,) = found["mislabelled"]
+    assert (stray["recording"], stray["seems"]) == (str(data / names[0] / "stray.wav"), names[1])
+    (twins,) = found["duplicated"]
+    assert twins["recordings"] == [str(data / names[2] / name) for name in ("0.wav", "copy.flac")]
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;img src=x&gt;" in page
+    assert not re.search("<img|<script|<link|https?://", page)
+
+
+def test_a_trained_model_is_tested_on_new_data(cricket_model_path, write_songs, tmp_path):
+    data = write_songs(tmp_path / "right", [8, 9], ("Meadow chirper", "Hedge triller"))
+    found = evaluated(data, "--model", cricket_model_path, "--report", tmp_path / "report.html")
+    assert (found["accuracy"], found["folds"], found["per_file"]["count"]) == (1, None, 4)
+    swapped = write_songs(tmp_path / "wrong", [8, 9], ("Hedge triller", "Meadow chirper"))
+    assert "0.0%" in run_stridula("evaluate", swapped, "--model", cricket_model_path).stdout
+    foreign = run_stridula(
+        "evaluate", write_songs(tmp_path / "new", [9]), "--model", cricket_model_path
+    )
+    assert "no class 'Field cricket'" in foreign.stderr
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [(["a,1", "a,2"], "keep a group in one fold"), (["a,1", "b,1"], "two groups or folds")],
+)
+def test_folds_that_cannot_be_honest_are_refused(write_songs, tmp_path, rows, cause):
+    write_songs(tmp_path, range(2))
+    lines = [f"Field cricket/{number}.wav,cricket,{row}" for number, row in enumerate(rows)]
+    (tmp_path / "manifest.csv").write_text("\n".join(["path,label,group,fold", *lines]))
+    assert cause in run_stridula("evaluate", tmp_path).stderr
+
+
+def test_one_class_can_be_evaluated(write_songs, tmp_path):
+    found = evaluated(
+        write_songs(tmp_path, names=["cricket"]), "--report", tmp_path / "report.html"
+    )
+    assert (found["named"], found["confusion"]) == (1, [[4]])
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("insects", 0.76), ("esc10", 0.91), ("smartwatch", 0.9)]
+)
+def test_accuracy_on_public_recordings(name, least):
+    assert evaluated(shared_data(name))["accuracy"] >= least
