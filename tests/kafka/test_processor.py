@@ -13,8 +13,9 @@ from stream_app.kafka.processor import Processor
 from stream_app.kafka.settings import WorkerSettings
 from stream_app.model.inputs import Chunk
 from stream_app.model.replay import replay
+from stream_app.synthetic import SPECIES, cricket_song
 from tests.support.models import CRICKET_RATE, movement
-from tests.support.traffic import START, content, place, synthetic_night
+from tests.support.traffic import START, Recording, content, place, synthetic_night
 
 NIGHT = synthetic_night(CRICKET_RATE, seed=5, bouts=4, start=START)
 
@@ -249,6 +250,17 @@ def test_restarting_at_any_ack_gives_the_same_bytes_for_messy_readings(sensor_mo
         messy(as_messages(movement("run", 40, 9, start_s=77.0), 20), random),
     ]
     assert_restarts_change_nothing(sensor_model, streams, random)
+
+
+@pytest.mark.parametrize("lost", [1, 2, 61, 62])
+def test_the_size_of_batches_changes_no_byte_after_a_gap(cricket_model, lost):
+    song = Recording(cricket_song(SPECIES[0], 16, CRICKET_RATE, seed=9), CRICKET_RATE)
+    chunks = song.chunks("s", 0.1)
+    del chunks[lost]
+    at_once, singly = Bench(cricket_model).append(*chunks).work(), Bench(cricket_model)
+    for chunk in chunks:
+        singly.append(chunk).work()
+    assert singly.written("detections") == at_once.written("detections") != []
 
 
 def test_single_readings_give_what_their_table_gives(sensor_model):
