@@ -16,7 +16,7 @@ from stream_app.temporal.rules import sum_last
 __all__ = ["Engine", "OpenRun", "Output"]
 
 _LEAST_SHARE = 0.3  # of an even share of the votes for a class, for a window to be in its event
-_LEAST_MARGIN = 0.75  # of the way from the threshold to certainty, summed over a piece's windows
+_LEAST_MARGIN = 0.55  # windows × the squared share of the way from the threshold to certainty
 
 
 class Output(NamedTuple):
@@ -112,5 +112,5 @@ class Engine(Streams):
         """Hours of noise cross any threshold now and then, but only briefly and barely."""
         windows, threshold = piece.stop - piece.first, self.model.thresholds[piece.label]
         long_enough = piece.continues or windows >= self.model.shortest_event
-        margin = piece.confidence - windows * threshold
-        return long_enough and margin >= _LEAST_MARGIN * (1 - threshold)
+        margin = piece.confidence / windows - threshold
+        return long_enough and windows * margin**2 >= _LEAST_MARGIN * (1 - threshold) ** 2

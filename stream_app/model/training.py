@@ -136,17 +136,21 @@ def fit(described: TrainingSet, settings: Settings) -> tuple[Model, HeldOut]:
 
 
 def _fusion_examples(held: OutOfFold) -> HeldOut:
-    """A class that could not be held out is represented by a unanimous profile."""
     table, profiles = held.table[held.table.learnable], held.profiles[held.table.learnable]
     _, members, columns = profiles.shape
-    unseen = np.setdiff1d(np.arange(columns), table.labels)
-    unanimous = np.repeat(np.eye(columns, dtype=np.float32)[unseen, None], members, axis=1)
-    labels = np.r_[table.labels, unseen]
-    groups = np.r_[table.groups, table.groups.max(initial=0) + 1 + unseen]
-    weights = calibrating.group_weights(groups * columns + labels)
-    rest = labels == columns - 1  # however many noises were made up, they count as one usual class
-    weights[rest] *= weights[~rest].sum() / (columns - 1) / weights[rest].sum()
-    return HeldOut(np.concatenate([profiles, unanimous]), labels, groups, weights)
+    rest = table.labels == columns - 1
+    if rest.all():
+        return _presumed_examples(members, columns)
+    weights = calibrating.group_weights(table.groups * columns + table.labels)
+    if rest.any():  # however many noises were made up, they count as one usual class
+        weights[rest] *= weights[~rest].sum() / (columns - 1) / weights[rest].sum()
+    return HeldOut(profiles, table.labels, table.groups, weights)
+
+
+def _presumed_examples(members: int, columns: int) -> HeldOut:
+    """With nothing held out, one unanimous profile for each class, too light to move a prior."""
+    profiles = np.repeat(np.eye(columns)[:, None], members, axis=1)
+    return HeldOut(profiles, np.arange(columns), np.arange(columns), np.full(columns, 1e-3))
 
 
 def _usual_span(extractor: Extractor) -> int:

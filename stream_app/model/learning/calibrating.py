@@ -16,14 +16,15 @@ from stream_app.model.learning.table import WindowTable
 from stream_app.model.model import Model, sharpened
 from stream_app.temporal.rules import sum_by, sum_last
 
-PRIOR_CALIBRATION = Calibration(intercept=0.0, membership_slope=1.0, excess_slope=0.0, limit=1.8)
+PRIOR_CALIBRATION = Calibration(intercept=0.0, membership_slope=0.75, excess_slope=0.0, limit=1.75)
 PRIOR_THRESHOLD = 0.3
 _THRESHOLD_RANGE = (0.2, 0.5)
 _PRIOR_STRANGENESS = (-7.0, 1.3)
 _LEAST_STRANGENESS = -8.0
 _PRIOR_GROUPS = 3
 _CRISP_ODDS = np.geomspace(2, 40, 16)  # log odds given to a unanimous profile
-_PRIOR_CRISP_ODDS = 9.0
+_PRIOR_CRISP_ODDS = 7.0
+_AVERAGING_GAIN = 1.3  # what suits one window is too timid once the T-step has averaged several
 
 
 def group_weights(groups: Ints) -> Floats:
@@ -38,9 +39,10 @@ def fit_sharpness(combiner: Combiner, held_out: HeldOut) -> float:
     unanimous = np.repeat(np.eye(classes)[:32, None], members, axis=1)
     logs = np.sort(np.log(combiner.fuse(unanimous) + 1e-4))
     lead = max(float(np.median(logs[:, -1] - logs[:, -2])), 1e-9)
-    rows = slice(None, None, len(held_out.labels) // 4000 + 1)
+    step = len(held_out.labels) // 4000 + 1
+    rows = slice(None, None, step)
     fused, labels = combiner.fuse(held_out.profiles[rows]), held_out.labels[rows]
-    weights = group_weights(held_out.groups[rows])
+    weights = held_out.weights[rows] * step
 
     def loss(odds: float) -> float:
         chances = sharpened(fused, odds / lead)[np.arange(len(labels)), labels]
@@ -48,7 +50,7 @@ def fit_sharpness(combiner: Combiner, held_out: HeldOut) -> float:
             _PRIOR_GROUPS * np.log(odds / _PRIOR_CRISP_ODDS) ** 2 - weights @ np.log(chances + 1e-3)
         )
 
-    return float(min(_CRISP_ODDS, key=loss) / lead)
+    return float(_AVERAGING_GAIN * min(_CRISP_ODDS, key=loss) / lead)
 
 
 def fit_familiarity(held: OutOfFold, n_classes: int) -> Familiarity:
@@ -62,7 +64,9 @@ def fit_familiarity(held: OutOfFold, n_classes: int) -> Familiarity:
     squares = weights @ (values - centres[labels]) ** 2 + _PRIOR_GROUPS * prior_spread**2
     spread = float(np.sqrt(squares / (weights.sum() + _PRIOR_GROUPS)))
     # Examples that are all alike mostly share a recorder or a place, which the next one will not.
-    return Familiarity(np.maximum(centres, _LEAST_STRANGENESS), min(spread, prior_spread))
+    # And a class that the model hardly knows must not take in every strange sound.
+    centres = np.maximum(np.minimum(centres, np.median(centres) + spread / 4), _LEAST_STRANGENESS)
+    return Familiarity(centres, min(spread, prior_spread))
 
 
 def calibrated(model: Model, table: WindowTable, evidence: Floats) -> Model:
@@ -100,7 +104,7 @@ def _fit_calibration(model: Model, evidence: Floats, table: WindowTable) -> Cali
     weights = group_weights(table.groups * len(model.classes) + table.labels)
     prior = PRIOR_CALIBRATION
     start = np.array([prior.intercept, prior.membership_slope, prior.excess_slope])
-    stiffness = np.diag([1.0, 8.0, 8.0])
+    stiffness = np.diag([1.0, 30.0, 8.0])
     values = start.copy()
     for _ in range(30):
         chances = sigmoid(inputs @ values)

@@ -18,7 +18,7 @@ _FOLDS = 4
 _MOST_ROWS = 24_000
 _MOST_CELLS = 40_000_000  # of out-of-fold profiles, which grow with windows × classes
 _ROWS_AT_ONCE = 512
-_REFERENCES = 1792
+_REFERENCES = 2560
 _REFERENCES_PER_CLASS = 48
 
 

@@ -20,7 +20,19 @@ def gusts(length: int, random: Random) -> Floats:
 
 
 def patter(length: int, random: Random) -> Floats:
-    """Irregular drops or crackles over some noise, like rain or fire."""
+    """Irregular drops over some noise, from a drip to a downpour."""
+    count = int(10 ** random.uniform(0.3, 3.5))
+    hits = np.bincount(random.integers(length, size=count), random.lognormal(0, 1, count), length)
+    times = np.arange(int(10 ** random.uniform(1, 3.2)))
+    ringing = np.sin(times * 10 ** random.uniform(-1.3, 0.3)) * random.choice([0, 3])
+    drop = (random.standard_normal(len(times)) + ringing) * np.exp(-6 * times / len(times))
+    drops = np.fft.irfft(np.fft.rfft(hits.astype("f4")) * np.fft.rfft(drop.astype("f4"), length))
+    floor = random.standard_normal(length, np.float32) * 10 ** random.uniform(-2, 0.3)
+    return _coloured(_unit(drops) + floor, random)
+
+
+def crackle(length: int, random: Random) -> Floats:
+    """Irregular bursts over some noise, each unlike the others, as of fire or leaves."""
     drops = random.standard_normal(length, np.float32) * np.float32(10 ** random.uniform(-2, 0))
     decay = np.exp(-np.linspace(0, 6, int(10 ** random.uniform(1.5, 3.2))))
     for start in random.integers(0, length - len(decay), int(10 ** random.uniform(0.3, 2.7))):
@@ -61,7 +73,7 @@ def wail(length: int, random: Random) -> Floats:
 
 
 WEATHER: tuple[Callable[[int, Random], Floats], ...] = (hiss, gusts, patter)
-NOISES = (*WEATHER, patter, hum, wail)
+NOISES = (*WEATHER, crackle, hum, wail)
 
 
 def _coloured(samples: Floats, random: Random) -> Floats:
