@@ -1,6 +1,6 @@
 """The worker on Apache Kafka, with real insect song: throughput, memory and latency.
 
-python -m benchmarks.worker MODEL [--seconds 40]
+python -m benchmarks.worker [--seconds 40]
 """
 
 import argparse
@@ -18,6 +18,7 @@ import numpy as np
 import psutil
 import soundfile
 
+from benchmarks.processes import insect_model
 from benchmarks.support import data_set
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.consumer import ResultReader
@@ -137,15 +138,16 @@ def follow_live(model: Path, songs: list[Recording], chunk_s: float, n_streams: 
     )
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="a model trained on the insect recordings")
     parser.add_argument("--seconds", type=int, default=40, help="audio from each stream")
-    options = parser.parse_args(arguments)
+    options = parser.parse_args()
     songs = insect_songs(options.seconds)
-    for measure, n_streams in ((drain_backlog, 1000), (follow_live, 200)):
-        for chunk_s in (0.5, 0.1):
-            print(measure(options.model, songs, chunk_s, n_streams), flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        model = insect_model(Path(folder))
+        for measure, n_streams in ((drain_backlog, 1000), (follow_live, 200)):
+            for chunk_s in (0.5, 0.1):
+                print(measure(model, songs, chunk_s, n_streams), flush=True)
 
 
 if __name__ == "__main__":

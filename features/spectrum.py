@@ -65,7 +65,8 @@ class BandAnalyser:
         run_kernel(
             "band_power",
             *(signal, padded, len(padded), taper, len(taper), self.size),
-            *(*self._tables, len(out), work, out),
+            *self._tables,
+            *(len(out), work, out),
         )
         return out[:, : len(starts)]
 

@@ -33,7 +33,7 @@ class Pinned:
             raise ValueError("kernels need contiguous arrays")
         self.array, self.kind = array, array.dtype.char
         try:
-            self.address = ctypes.addressof(ctypes.c_char.from_buffer(array))
+            self.address = ctypes.addressof(ctypes.c_char.from_buffer(array.data))
         except (TypeError, ValueError):  # read-only or empty, which the quick way refuses
             self.address = array.ctypes.data
 

@@ -121,7 +121,9 @@ class Segment:
         """Forget the messages that are no longer needed, and return the first offset that is."""
         span, needed = self._model.span, self.events.needed_window
         window = self.first_window if needed is None else needed + span // 2 - span + 1
-        sample = self._model.extractor.window_start(max(window, self.first_window), self.rate)
+        sample = self.first  # an event in the first window begins here, before that window does
+        if window > self.first_window:
+            sample = self._model.extractor.window_start(window, self.rate)
         sample = min(sample, self._horizon()) - self._reach
         while len(self.marks) > 1 and self.marks[1].stop <= sample:
             self.marks.popleft()

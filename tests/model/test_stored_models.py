@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from features.extractor import Stretch
 from stream_app.api import Sound, classify, load_model
 from stream_app.synthetic import SPECIES, cricket_song
 from tests.support.models import CRICKET_RATE, movement
@@ -22,7 +23,19 @@ INPUTS = {
 
 def figures(name, model):
     results = [result for source in INPUTS[name] for result in classify(model, source)]
-    return [value for r in results for value in (r.confidence, *r.memberships.values())]
+    # Such clear inputs have memberships of 0 and 1, so the numbers behind them are checked too.
+    last = INPUTS[name][-1]
+    samples = last.samples if isinstance(last, Sound) else last.values
+    vectors, _ = model.extractor.describe([Stretch(samples, model.rate, 0, 0, 1)])
+    profiles, strangeness = model.ensemble.assess(vectors)
+    return [
+        *(
+            value
+            for result in results
+            for value in (result.confidence, *result.memberships.values())
+        ),
+        *map(float, [*vectors[0, ::3], *profiles.ravel(), *strangeness]),
+    ]
 
 
 @pytest.mark.parametrize("name", INPUTS)

@@ -77,7 +77,8 @@ def out_of_fold(
     folds = deal_folds(table.labels, table.groups, _FOLDS)
     shape = len(extractor.features) + 1, n_classes + 1
     sampled = np.arange(len(table)) % math.ceil(len(table) * math.prod(shape) / _MOST_CELLS) == 0
-    order, profiles, strangeness = [np.zeros(0, int)], [np.zeros((0, *shape), "f4")], [np.zeros(0)]
+    order, profiles = [np.zeros(0, int)], [np.zeros((0, *shape), np.float32)]
+    strangeness: list[Floats] = [np.zeros(0)]
     for fold in np.unique(folds):
         learned = np.unique(table.labels[(folds != fold) & table.learnable])
         held = np.flatnonzero(sampled & (folds == fold) & np.isin(table.labels, learned))
