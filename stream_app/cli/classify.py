@@ -88,7 +88,7 @@ def classify(
     jobs: int | None,
     overwrite: bool,
 ) -> None:
-    """Classify recordings: audio files or sensor tables, and folders of them."""
+    """Classify audio files, sensor tables, or folders of them."""
     from stream_app.recordings.batch.classify import classify_files
     from stream_app.recordings.batch.formats import FORMATS
     from stream_app.recordings.batch.records import Settings

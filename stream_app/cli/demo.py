@@ -44,7 +44,7 @@ def demo(
     seconds: float | None,
     port: int,
 ) -> None:
-    """Train a model, stream held-out recordings through Kafka, and show what it hears.
+    """Train, stream through Kafka, and show what the model hears.
 
     DATA is as for `train`; without it, the songs are synthetic. Without --broker, an in-process
     stand-in takes the place of Kafka. On a real broker the demo makes topics of its own, and

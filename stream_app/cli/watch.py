@@ -49,7 +49,7 @@ def watch(
     clip_limit: int,
     clip_rate: int,
 ) -> None:
-    """Serve a page to watch stations live, hear their detections and correct them.
+    """Serve a page to watch stations and correct detections.
 
     Prints the page's address, and runs until it is stopped.
     """

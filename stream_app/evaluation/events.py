@@ -49,9 +49,7 @@ def detected_events(model: Model, example: Example) -> list[Event]:
     events: list[Event] = []
     for piece in replay(model, source, example.name, "event"):
         assert isinstance(piece, Detection)
-        start_s = piece.start_s - origin
-        if piece.continues and events and events[-1].end_s == start_s:
-            start_s = events.pop().start_s
+        start_s = events.pop().start_s if piece.continues else piece.start_s - origin
         events.append(Event(piece.label, start_s, piece.end_s - origin))
     return events
 

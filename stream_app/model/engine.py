@@ -110,7 +110,9 @@ class Engine(Streams):
 
     def _convincing(self, piece: Piece) -> bool:
         """Hours of noise cross any threshold now and then, but only briefly and barely."""
+        if piece.continues or piece.continued:
+            return True
         windows, threshold = piece.stop - piece.first, self.model.thresholds[piece.label]
-        long_enough = piece.continues or windows >= self.model.shortest_event
+        long_enough = windows >= self.model.shortest_event
         margin = piece.confidence / windows - threshold
         return long_enough and windows * margin**2 >= _LEAST_MARGIN * (1 - threshold) ** 2

@@ -12,7 +12,8 @@ from stream_app.temporal.events import Cutting, EventBuilder
 REPEAT_HORIZON_S = 5
 _PIECE_S = 10
 _LEAST_PIECE_WINDOWS = 8
-_UNCUT_S = 1
+_UNCUT_S = 3
+_LEAST_UNCUT_WINDOWS = 3
 
 
 class RunKey(NamedTuple):
@@ -38,7 +39,7 @@ class Window(NamedTuple):
 
 def cutting(model: Model) -> Cutting:
     every = max(round(_PIECE_S / model.hop_s), _LEAST_PIECE_WINDOWS)
-    return Cutting(every, max(round(_UNCUT_S / model.hop_s), 1))
+    return Cutting(every, max(round(_UNCUT_S / model.hop_s), _LEAST_UNCUT_WINDOWS))
 
 
 class Segment:

@@ -23,6 +23,7 @@ class Piece:
     continues: bool
     confidence: float
     profile: Floats
+    continued: bool = False
 
 
 class EventBuilder:
@@ -50,6 +51,8 @@ class EventBuilder:
         lasted = window - self._since >= self._cutting.after
         if changed or (window % self._cutting.every == 0 and lasted):
             ended, self._piece = self._piece, None
+            if ended:
+                ended.continued = not changed
             if label is not None and (self._start_known or self._last is not None):
                 self._piece = Piece(
                     label, window, window + 1, not changed, confidence, profile.copy()

@@ -101,6 +101,24 @@ def test_results_and_events_of_a_night(cricket_model):
     assert edges == pytest.approx([3, 10.25, 10.25, 16, 16, 20], abs=0.76)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_piece_that_continues_follows_the_one_before(cricket_model, seed):
+    random = np.random.default_rng(seed)
+    songs = [
+        cricket_song(SPECIES[number % 2], random.uniform(0.3, 9), CRICKET_RATE, 9)
+        * random.uniform(0.01, 0.2)
+        for number in range(40)
+    ]
+    samples = np.concatenate(songs)
+    sound = Sound(samples + np.resize(hiss(20), len(samples)), CRICKET_RATE)
+    pieces = list(replay(cricket_model, sound, "", "event"))
+    joins = [(before, after) for before, after in pairwise(pieces) if after.continues]
+    assert joins
+    assert all(
+        (before.end_s, before.label) == (after.start_s, after.label) for before, after in joins
+    )
+
+
 def test_one_short_call_survives_the_t_step_on_time(cricket_model):
     samples = hiss(20)
     samples[8 * CRICKET_RATE : 9 * CRICKET_RATE] += cricket_song(SPECIES[1], 1, CRICKET_RATE, 9)
@@ -192,7 +210,7 @@ def test_an_endless_song_holds_a_bounded_part_of_the_log(cricket_model):
         engine.push(replace(message, position=Position(3, number)))
         engine.drain()
         (open_run,) = engine.open_runs()
-        assert 0 <= number - open_run.held_from <= 16
+        assert 0 <= number - open_run.held_from <= 19
 
 
 @pytest.mark.parametrize("per", ["window", "event"])
