@@ -11,7 +11,7 @@ import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks import support
-from benchmarks.processes import insect_model, run_measured
+from benchmarks.processes import insect_model, run_in_turns, run_measured
 from benchmarks.support import BASELINE, data_set, show
 from tests.support.environment import STRIDULA
 
@@ -29,7 +29,7 @@ def bare_transform_seconds(samples):
 
 
 def compare(title, ours, theirs, target, **options):
-    our_cost, their_cost = (run_measured(command, **options) for command in (ours, theirs))
+    our_cost, their_cost = run_in_turns([ours, theirs], **options)
     print(f"{title}\n  stridula: {our_cost}\n  baseline: {their_cost}")
     ratios = [getattr(their_cost, k) / getattr(our_cost, k) for k in ("wall_s", "cpu_s", "user_s")]
     show("  times faster: wall, CPU, user CPU", ", ".join(f"{r:.1f}" for r in ratios), target)
@@ -60,7 +60,7 @@ def measure(folder):
         repeats=3,
     )
     songs = np.concatenate([example.source.samples for example in support.decoded("insects")])
-    for title, seconds, repeats in (("a 10 s clip", 10, 7), ("a one-hour WAV", 3600, 3)):
+    for title, seconds, repeats in (("a 10 s clip", 10, 7), ("a one-hour WAV", 3600, 7)):
         samples, path = np.resize(songs, seconds * RATE), folder / "sound.wav"
         soundfile.write(path, samples, RATE, "PCM_16")
         cost = compare(

@@ -38,16 +38,23 @@ class Cost:
 
 def run_measured(command, *, one_core=False, repeats=1):
     """The median of `repeats` runs."""
+    return run_in_turns([command], one_core=one_core, repeats=repeats)[0]
+
+
+def run_in_turns(commands, *, one_core=False, repeats=1):
+    """Each command's median. They take turns, so that a busy spell slows them alike."""
+    rounds = [[_figures(command, one_core) for command in commands] for _ in range(repeats)]
+    return [Cost(*map(median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
+
+
+def _figures(command, one_core):
     # An installed package has its bytecode, so this checkout must be allowed to keep its own.
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     arguments = [sys.executable, "-c", MEASURE, "one" if one_core else "all", *map(str, command)]
-    figures = []
-    for _ in range(repeats):
-        run = subprocess.run(arguments, capture_output=True, text=True, env=environment)
-        if run.returncode:
-            sys.exit(run.stderr)
-        figures.append(list(map(float, run.stdout.split())))
-    return Cost(*map(median, zip(*figures, strict=True)))
+    run = subprocess.run(arguments, capture_output=True, text=True, env=environment)
+    if run.returncode:
+        sys.exit(run.stderr)
+    return list(map(float, run.stdout.split()))
 
 
 def insect_model(folder):

@@ -18,8 +18,10 @@ from features.audio.windows import (
     pool,
     time_mean,
     time_mean_square,
+    variation,
 )
 from features.kernels.loader import run_kernel
+from features.products import product
 from features.spectrum import log_spectra, mel_edges
 
 
@@ -27,16 +29,14 @@ class Spectrum:
     """Where the energy lies: the log of each band's mean power, and the mean of its log."""
 
     def __call__(self, windows: AudioWindows) -> Floats:
-        return np.hstack([np.log(windows.spectrum + FLOOR), windows.mean_log_power])
+        return np.hstack([np.log(windows.spectrum + FLOOR), windows.log_variation.mean])
 
 
 class Dynamics:
     """How much each band varies: over the window, and between frames 1 and 4 apart."""
 
     def __call__(self, windows: AudioWindows) -> Floats:
-        logs = windows.log_power
-        spread = np.sqrt(time_mean_square(logs - windows.mean_log_power[:, :, None]))
-        parts = [spread, _flux(logs, 1), _flux(logs, 4)]
+        _, *parts = windows.log_variation
         return np.hstack([np.log(pool(part, 2) + 0.05) for part in parts])
 
 
@@ -46,15 +46,14 @@ class Timbre:
     _COSINES = np.cos(np.pi * np.outer(range(20), np.arange(BANDS) + 0.5) / BANDS).astype("f4")
 
     def __call__(self, windows: AudioWindows) -> Floats:
-        cepstrum = self._COSINES @ windows.log_power
-        spread = np.sqrt(time_mean_square(cepstrum - time_mean(cepstrum)[:, :, None]))
+        cepstrum = variation(product(self._COSINES, windows.log_power))
         loudness = np.sqrt(np.ones(BANDS, np.float32) @ windows.power + FLOOR)
         loudness /= loudness.sum(axis=1, keepdims=True)
         peaked = (_curvature(windows.log_power) @ loudness[:, :, None])[:, :, 0]
         return np.hstack(
             [
-                np.log(np.hstack([spread, _flux(cepstrum, 1)]) + 0.1),
-                pool(np.hstack([peaked, _curvature(windows.mean_log_power)]), 2),
+                np.log(np.hstack([cepstrum.spread, cepstrum.flux]) + 0.1),
+                pool(np.hstack([peaked, _curvature(windows.log_variation.mean)]), 2),
             ]
         )
 
@@ -66,7 +65,7 @@ class Phrasing:
     _EDGES = mel_edges(0, STEPS / 2, 10, knee=2)
 
     def __call__(self, windows: AudioWindows) -> Floats:
-        envelopes = np.sqrt(np.sqrt(self._GROUPS @ windows.power + FLOOR))
+        envelopes = np.sqrt(np.sqrt(product(self._GROUPS, windows.power) + FLOOR))
         return log_spectra(
             envelopes / time_mean(envelopes)[:, :, None] - 1, STEPS, self._EDGES, 1e-5
         )
@@ -135,14 +134,6 @@ AUDIO_FEATURES: dict[str, Callable[[AudioWindows], Floats]] = {
     "band rhythm": BandRhythm(),
     "contour": Contour(),
 }
-
-
-def _flux(rows: Floats, lag: int) -> Floats:
-    """The mean size of each row's changes over `lag` frames."""
-    # One long subtraction is much faster than many short ones; what wraps around is left out.
-    flat, changes = rows.ravel(), np.empty(rows.size, np.float32)
-    np.abs(np.subtract(flat[lag:], flat[:-lag], out=changes[:-lag]), out=changes[:-lag])
-    return time_mean(changes.reshape(rows.shape)[:, :, :-lag])
 
 
 def _curvature(bands: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The spectrograms that all audio features share."""
 
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,15 @@ BANDS = 64
 FINE_BANDS = 8
 FINE_PER_STEP = 16
 FLOOR = 1e-5  # 50 dB under the strongest band; what is quieter depends on the recorder
+
+
+class Variation(NamedTuple):
+    """Of each row, over time. The fluxes are the mean sizes of changes 1 and 4 frames apart."""
+
+    mean: Floats
+    spread: Floats
+    flux: Floats
+    slow_flux: Floats
 
 
 class AudioWindows:
@@ -44,8 +54,17 @@ class AudioWindows:
         return logs
 
     @cached_property
-    def mean_log_power(self) -> Floats:
-        return time_mean(self.log_power)
+    def log_variation(self) -> Variation:
+        return variation(self.log_power)
+
+
+def variation(values: Floats) -> Variation:
+    """`values` is (windows, rows, frames), with at least 20 frames."""
+    windows, rows, frames = values.shape
+    out = np.empty((4, windows, rows), np.float32)
+    run_kernel("variation", values, windows * rows, frames, out)
+    mean, variance, flux, slow_flux = out
+    return Variation(mean, np.sqrt(variance), flux, slow_flux)
 
 
 def time_mean(values: Floats) -> Floats:

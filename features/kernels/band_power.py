@@ -1,13 +1,11 @@
-"""Taper, Fourier transform, power and filterbank in one pass, sixteen frames at a time.
-
-`work` holds rows of sixteen values, one per frame. A real frame of `size` samples is transformed
-as `size / 2` complex ones, so rows 2n and 2n + 1 are the two parts of point n.
-"""
+"""Taper, Fourier transform, power and filterbank in one pass, sixteen frames at a time."""
 
 from numba import float32
 
 from features.kernels import LANES
+from features.kernels.fourier import real_power, transform
 from features.kernels.lanes import (
+    Four,
     Lanes,
     Pointer,
     advance,
@@ -19,8 +17,6 @@ from features.kernels.lanes import (
     zip_high,
     zip_low,
 )
-
-POINT = 2 * LANES
 
 
 def band_power(
@@ -47,11 +43,11 @@ def band_power(
     power = advance(work, size * LANES)
     for first in range(0, n_frames, LANES):
         for sample in range(0, span, LANES):
-            _read_tile(signal, starts, first, sample, taper, work, power)
+            _read_tile(signal, starts, first, sample, taper, work)
         for row in range(span, size):
             store(work, row * LANES, splat(float32(0)))
-        _transform(work, size // 2, twiddles)
-        _power(work, size // 2, twiddles, places, power)
+        transform(work, size // 2, twiddles)
+        real_power(work, size // 2, twiddles, places, power)
         for band in range(n_bands):
             total = splat(float32(0))
             row = first_bins[band]
@@ -62,7 +58,7 @@ def band_power(
 
 
 @inlined
-def _zip_four(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def _zip_four(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Four:
     """Interleave four rows; doing so twice transposes a tile of sixteen."""
     low, high, other_low, other_high = zip_low(a, c), zip_high(a, c), zip_low(b, d), zip_high(b, d)
     return (
@@ -75,93 +71,30 @@ def _zip_four(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> tuple[Lanes, Lanes, Lan
 
 @inlined
 def _read_tile(
-    signal: Pointer,
-    starts: Pointer,
-    first: int,
-    sample: int,
-    taper: Pointer,
-    work: Pointer,
-    tile: Pointer,
+    signal: Pointer, starts: Pointer, first: int, sample: int, taper: Pointer, work: Pointer
 ) -> None:
-    for i in range(4):
-        rows = _zip_four(
-            load(signal, starts[first + i] + sample),
-            load(signal, starts[first + i + 4] + sample),
-            load(signal, starts[first + i + 8] + sample),
-            load(signal, starts[first + i + 12] + sample),
-        )
-        for j in range(4):
-            store(tile, (4 * i + j) * LANES, rows[j])
-    for i in range(4):
-        rows = _zip_four(
-            load(tile, i * LANES),
-            load(tile, (i + 4) * LANES),
-            load(tile, (i + 8) * LANES),
-            load(tile, (i + 12) * LANES),
-        )
-        for j in range(4):
-            row = sample + 4 * i + j
-            store(work, row * LANES, rows[j] * splat(taper[row]))
+    a = _zip_frames(signal, starts, first, sample)
+    b = _zip_frames(signal, starts, first + 1, sample)
+    c = _zip_frames(signal, starts, first + 2, sample)
+    d = _zip_frames(signal, starts, first + 3, sample)
+    _put_tapered(work, sample, _zip_four(a[0], b[0], c[0], d[0]), taper)
+    _put_tapered(work, sample + 4, _zip_four(a[1], b[1], c[1], d[1]), taper)
+    _put_tapered(work, sample + 8, _zip_four(a[2], b[2], c[2], d[2]), taper)
+    _put_tapered(work, sample + 12, _zip_four(a[3], b[3], c[3], d[3]), taper)
 
 
 @inlined
-def _get(work: Pointer, point: int) -> tuple[Lanes, Lanes]:
-    return load(work, point * POINT), load(work, point * POINT + LANES)
+def _zip_frames(signal: Pointer, starts: Pointer, first: int, sample: int) -> Four:
+    rows: Four = _zip_four(
+        load(signal, starts[first] + sample),
+        load(signal, starts[first + 4] + sample),
+        load(signal, starts[first + 8] + sample),
+        load(signal, starts[first + 12] + sample),
+    )
+    return rows
 
 
 @inlined
-def _put(work: Pointer, point: int, real: Lanes, imaginary: Lanes) -> None:
-    store(work, point * POINT, real)
-    store(work, point * POINT + LANES, imaginary)
-
-
-@inlined
-def _turn(real: Lanes, imaginary: Lanes, twiddles: Pointer, turn: int) -> tuple[Lanes, Lanes]:
-    cosine, sine = splat(twiddles[2 * turn]), splat(twiddles[2 * turn + 1])
-    return real * cosine - imaginary * sine, real * sine + imaginary * cosine
-
-
-@inlined
-def _transform(work: Pointer, points: int, twiddles: Pointer) -> None:
-    """Radix-4 decimation in frequency, in place, leaving the points in bit-reversed order."""
-    length, stride = points, 2
-    while length >= 4:
-        quarter = length // 4
-        for block in range(0, points, length):
-            for j in range(quarter):
-                _butterfly(work, block + j, quarter, twiddles, j * stride)
-        length, stride = quarter, stride * 4
-    if length == 2:
-        for point in range(0, points, 2):
-            (ar, ai), (br, bi) = _get(work, point), _get(work, point + 1)
-            _put(work, point, ar + br, ai + bi)
-            _put(work, point + 1, ar - br, ai - bi)
-
-
-@inlined
-def _butterfly(work: Pointer, at: int, quarter: int, twiddles: Pointer, turn: int) -> None:
-    (ar, ai), (br, bi) = _get(work, at), _get(work, at + quarter)
-    (cr, ci), (dr, di) = _get(work, at + 2 * quarter), _get(work, at + 3 * quarter)
-    even_r, even_i, odd_r, odd_i = ar + cr, ai + ci, br + dr, bi + di
-    near_r, near_i, far_r, far_i = ar - cr, ai - ci, bi - di, dr - br
-    second = _turn(even_r - odd_r, even_i - odd_i, twiddles, 2 * turn)
-    third = _turn(near_r + far_r, near_i + far_i, twiddles, turn)
-    fourth = _turn(near_r - far_r, near_i - far_i, twiddles, 3 * turn)
-    _put(work, at, even_r + odd_r, even_i + odd_i)
-    _put(work, at + quarter, second[0], second[1])
-    _put(work, at + 2 * quarter, third[0], third[1])
-    _put(work, at + 3 * quarter, fourth[0], fourth[1])
-
-
-@inlined
-def _power(work: Pointer, points: int, twiddles: Pointer, places: Pointer, power: Pointer) -> None:
-    """Four times the real frame's squared magnitudes, bins 0 to `points`."""
-    for low in range(points // 2 + 1):
-        ar, ai = _get(work, places[low])
-        br, bi = _get(work, places[(points - low) & (points - 1)])
-        even_r, even_i = ar + br, ai - bi
-        odd_r, odd_i = _turn(ai + bi, br - ar, twiddles, low)
-        real, imaginary = even_r + odd_r, even_i + odd_i
-        store(power, low * LANES, real * real + imaginary * imaginary)
-        real, imaginary = even_r - odd_r, even_i - odd_i
-        store(power, (points - low) * LANES, real * real + imaginary * imaginary)
+def _put_tapered(work: Pointer, first: int, rows: Four, taper: Pointer) -> None:
+    for j in range(4):
+        store(work, (first + j) * LANES, rows[j] * splat(taper[first + j]))

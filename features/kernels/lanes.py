@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import float32, njit, types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -17,6 +17,7 @@ from features.kernels import LANES
 
 Pointer = Any
 Lanes = Any
+Four = tuple[Lanes, Lanes, Lanes, Lanes]
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
@@ -89,6 +90,13 @@ def _mask(builder: Any, a: Any, b: Any) -> Any:
     return builder.zext(bits, ir.IntType(64))
 
 
+def _last_lanes(builder: Any, lanes: Any, count: Any) -> Any:
+    every = ir.IntType(64)((1 << LANES) - 1)
+    bits = builder.trunc(builder.not_(builder.lshr(every, count)), ir.IntType(LANES))
+    kept = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+    return builder.select(kept, lanes, _VECTOR(None))
+
+
 def _total(builder: Any, lanes: Any) -> Any:
     for half in (8, 4, 2, 1):
         order = ir.VectorType(ir.IntType(32), LANES)([lane ^ half for lane in range(LANES)])
@@ -96,10 +104,13 @@ def _total(builder: Any, lanes: Any) -> Any:
     return builder.extract_element(lanes, ir.IntType(32)(0))
 
 
-def _root(builder: Any, lanes: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
-    return builder.call(function, [lanes])
+def _llvm_function(name: str) -> Callable[..., Any]:
+    def call(builder: Any, lanes: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+        return builder.call(function, [lanes])
+
+    return _instruction(_LANES, call)
 
 
 def _aligned(builder: Any, pointer: Any) -> Any:
@@ -123,6 +134,7 @@ minimum = _instruction(
     _LANES, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
 )
 lanes_at_most = _instruction(types.int64, _mask)  # bit i is set where a[i] <= b[i]
+last_lanes = _instruction(_LANES, _last_lanes)  # the others become zero
 lowest_bit = _instruction(types.int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
 count_bits = _instruction(types.int64, lambda builder, bits: builder.ctpop(bits))
 _INTERLEAVED = [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
@@ -130,16 +142,13 @@ zip_low = _shuffle(_INTERLEAVED[:LANES])
 zip_high = _shuffle(_INTERLEAVED[LANES:])
 evens = _shuffle(list(range(0, 2 * LANES, 2)))
 odds = _shuffle(list(range(1, 2 * LANES, 2)))
-root = _instruction(_LANES, _root)
+root = _llvm_function("sqrt")
+absolute = _llvm_function("fabs")
 total = _instruction(types.float32, _total)
 advance = _instruction(types.CPointer(types.float32), lambda builder, at, by: builder.gep(at, [by]))
 aligned = _instruction(types.CPointer(types.float32), _aligned)  # skips up to 15 values
 _operator(operator.add, "fadd")
 _operator(operator.sub, "fsub")
 _operator(operator.mul, "fmul")
-
-
-@inlined
-def absolute(values: Lanes) -> Lanes:
-    zero = splat(float32(0))
-    return zero - minimum(values, zero - values)
+_negative = _instruction(_LANES, lambda builder, value: builder.fneg(value))
+overload(operator.neg)(lambda a: (lambda a: _negative(a)) if a == _LANES else None)

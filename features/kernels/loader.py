@@ -100,9 +100,15 @@ def _machine_code(name: str, types: str) -> bytes:
 
 
 def _cache_path(name: str, types: str) -> Path:
-    machine = f"{llvmlite.__version__} {llvm.get_host_cpu_features().flatten()} {types}"
-    key = hashlib.sha256(machine.encode())
-    for source in (name, "__init__", "lanes", "compiler"):
-        key.update(Path(__file__).with_name(f"{source}.py").read_bytes())
+    key = hashlib.sha256(_build_digest() + types.encode()).hexdigest()[:20]
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(home, "stridula", f"{name}-{key.hexdigest()[:20]}.o")
+    return Path(home, "stridula", f"{name}-{key}.o")
+
+
+@cache
+def _build_digest() -> bytes:
+    machine = f"{llvmlite.__version__} {llvm.get_host_cpu_features().flatten()}"
+    digest = hashlib.sha256(machine.encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.digest()

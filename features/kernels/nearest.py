@@ -6,6 +6,7 @@ from numba import float32
 
 from features.kernels import LANES, QUERIES_AT_ONCE
 from features.kernels.lanes import (
+    Four,
     Lanes,
     Pointer,
     aligned,
@@ -47,12 +48,11 @@ def nearest(
             for lane in range(0, BLOCK, LANES):
                 store(work, row * width + padded + lane, splat(float32(inf)))
         for start in range(0, padded, BLOCK):
-            for row in range(count):  # while the block is in the nearest cache
-                sums = _measure(queries, (first + row) * dimensions, blocks, start, dimensions)
-                for part in range(4):
-                    lane = row * width + part * LANES
-                    store(work, lane + start, sums[part])
-                    store(work, lane + padded, minimum(sums[part], load(work, lane + padded)))
+            for row in range(0, count, 2):  # while the block is in the nearest cache
+                mate = min(row + 1, count - 1)
+                one, other = _measure(queries, first + row, first + mate, blocks, start, dimensions)
+                _keep(work, row * width + start, row * width + padded, one)
+                _keep(work, mate * width + start, mate * width + padded, other)
         for row in range(count):
             bound = _bound(work, row * width + padded, k)
             _select(
@@ -62,17 +62,32 @@ def nearest(
 
 @inlined
 def _measure(
-    queries: Pointer, first: int, blocks: Pointer, start: int, dimensions: int
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    a = b = c = d = splat(float32(0))
+    queries: Pointer, first: int, second: int, blocks: Pointer, start: int, dimensions: int
+) -> tuple[Four, Four]:
+    """Two queries share the loads, and one's additions fill the waits between the other's."""
+    zero = splat(float32(0))
+    one = other = zero, zero, zero, zero
     for dimension in range(dimensions):
-        value = splat(queries[first + dimension])
         at = start * dimensions + dimension * BLOCK
-        a = _add_square(a, load(blocks, at) - value)
-        b = _add_square(b, load(blocks, at + LANES) - value)
-        c = _add_square(c, load(blocks, at + 2 * LANES) - value)
-        d = _add_square(d, load(blocks, at + 3 * LANES) - value)
-    return a, b, c, d
+        one = _add_squares(one, blocks, at, queries[first * dimensions + dimension])
+        other = _add_squares(other, blocks, at, queries[second * dimensions + dimension])
+    return one, other
+
+
+@inlined
+def _keep(work: Pointer, start: int, minima: int, sums: Four) -> None:
+    for part in range(4):
+        lane = part * LANES
+        store(work, start + lane, sums[part])
+        store(work, minima + lane, minimum(sums[part], load(work, minima + lane)))
+
+
+@inlined
+def _add_squares(sums: Four, blocks: Pointer, at: int, coordinate: float) -> Four:
+    value = splat(coordinate)
+    a, b = load(blocks, at) - value, load(blocks, at + LANES) - value
+    c, d = load(blocks, at + 2 * LANES) - value, load(blocks, at + 3 * LANES) - value
+    return sums[0] + a * a, sums[1] + b * b, sums[2] + c * c, sums[3] + d * d
 
 
 @inlined
@@ -97,11 +112,6 @@ def _select(
                 _insert(indices, distances, first, first + found - 1, index, work[row + index])
                 if found == k:
                     bound = distances[first + k - 1]
-
-
-@inlined
-def _add_square(total: Lanes, value: Lanes) -> Lanes:
-    return total + value * value
 
 
 @inlined

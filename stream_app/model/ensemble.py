@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from features.arrays import Floats
+from features.products import product
 from stream_app.classifiers.classifier import Classifier
 from stream_app.classifiers.neighbours import NeighbourIndex
 
@@ -48,7 +49,7 @@ class Ensemble:
             rows.append(member.classifier.memberships(directions))
         profiles = np.stack(rows, axis=1)
 
-        principal = multiply_rows(standard, self.components)
+        principal = product(standard, self.components)
         left_over = np.vecdot(standard, standard) - np.vecdot(principal, principal)
         distances = [
             index.search(points, _NEIGHBOURS)[1].mean(axis=1)
@@ -68,12 +69,6 @@ class Ensemble:
 
 
 def project(standard: Floats, first: int, directions: Floats) -> Floats:
-    points = multiply_rows(standard[:, first : first + len(directions)], directions)
+    points = product(standard[:, first : first + len(directions)], directions)
     points /= np.sqrt(np.vecdot(points, points) + np.float32(1e-12))[:, None]
     return points
-
-
-def multiply_rows(rows: Floats, matrix: Floats) -> Floats:
-    """`rows @ matrix` as one product per row, so that rounding does not depend on the batch."""
-    products: Floats = (rows[:, None] @ matrix)[:, 0]
-    return products

@@ -37,7 +37,7 @@ def test_band_powers_follow_librosas_mel_spectrogram(size):
     assert_allclose(ours, theirs[:, :50] * 2 / (size * (taper**2).sum()), rtol=0.08)
 
 
-@pytest.mark.parametrize("length", [9, 16, 30, 57, 128, 919, 5000])
+@pytest.mark.parametrize("length", [9, 16, 30, 57, 128, 256, 400, 919, 1520, 4000, 5000])
 def test_the_kernel_is_numpys_transform(length):
     analyser = BandAnalyser(RATE, length / RATE, mel_edges(0, RATE / 2, 6, knee=2000))
     signal, starts = noise(12_000), np.arange(21) * 301

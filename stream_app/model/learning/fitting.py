@@ -7,8 +7,9 @@ import numpy as np
 
 from features.arrays import Floats, Ints
 from features.extractor import Extractor
+from features.products import product
 from stream_app.classifiers.classifier import Classifier
-from stream_app.model.ensemble import Ensemble, Member, multiply_rows, project
+from stream_app.model.ensemble import Ensemble, Member, project
 from stream_app.model.learning.folds import deal_folds
 from stream_app.model.learning.projection import Scatter
 from stream_app.model.learning.table import WindowTable
@@ -67,7 +68,7 @@ def fit_ensemble(
         fitted = classifier.fit(points, labels, n_classes + 1, weights)
         members.append(Member(name, part.start, directions, fitted))
     known, components = labels < n_classes, scatter.components()
-    principal = multiply_rows(standard[known], components)
+    principal = product(standard[known], components)
     return Ensemble(centre, scale, tuple(members), components, points[known], principal)
 
 

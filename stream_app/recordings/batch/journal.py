@@ -12,6 +12,10 @@ from stream_app.errors import StridulaError
 from stream_app.recordings.batch.records import Event, Heard, Rows
 
 FORMAT_VERSION = 1
+_SETTINGS = (
+    *("locking_mode = EXCLUSIVE", "journal_mode = WAL"),
+    *("synchronous = NORMAL", "secure_delete = OFF"),
+)
 _TABLES = """
 CREATE TABLE IF NOT EXISTS run (identity TEXT);
 CREATE TABLE IF NOT EXISTS recordings (id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp, heard);
@@ -90,9 +94,8 @@ def open_journal(path: Path | None, identity: str, overwrite: bool) -> Iterator[
     """
     try:
         with closing(sqlite3.connect(path or "", timeout=0)) as database:
-            for setting in ("locking_mode = EXCLUSIVE", "journal_mode = WAL"):
+            for setting in _SETTINGS:
                 database.execute(f"PRAGMA {setting}")
-            database.execute("PRAGMA synchronous = NORMAL")
             database.executescript(f"BEGIN; {_TABLES}")
             _claim(database, path, f"{FORMAT_VERSION} {identity}", overwrite)
             journal, completed = Journal(database), False
