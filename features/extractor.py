@@ -108,11 +108,19 @@ def samples_per_step(rate: float, step_s: float) -> tuple[int, int]:
     return Fraction(rate * step_s).limit_denominator(1_000_000).as_integer_ratio()
 
 
-def grid_positions(first: int, count: int, samples: int, steps: int, offset: int) -> Ints:
-    """The samples, counted from `offset`, at which `count` steps from number `first` begin."""
+def on_grid(
+    stretch: Stretch, first: int, count: int, samples: int, steps: int
+) -> tuple[Array, Ints]:
+    """The samples from step number `first` on, and where in them each of `count` steps begins."""
     whole, remainder = divmod(first * samples, steps)
-    positions: Ints = np.arange(remainder, remainder + count * samples, samples) // steps
-    return positions + (whole - offset)
+    if whole < stretch.offset:
+        raise ValueError("a window begins before its samples")
+    return stretch.samples[whole - stretch.offset :], _positions(remainder, count, samples, steps)
+
+
+@lru_cache(maxsize=32)
+def _positions(remainder: int, count: int, samples: int, steps: int) -> Ints:
+    return np.arange(remainder, remainder + count * samples, samples) // steps
 
 
 def _batches(stretches: Sequence[Stretch], size: int) -> Iterator[list[Stretch]]:

@@ -2,7 +2,7 @@
 sound gives the same powers at any sample rate, and nothing needs resampling."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -26,10 +26,11 @@ class BandAnalyser:
         exact_length = max(frame_s * rate, 4)
         self.length = int(exact_length + 1e-9)
         self.size = max(LANES, 1 << (self.length - 1).bit_length())
-        self.taper = np.zeros(_round_up(self.length), np.float32)
+        self.taper = np.zeros(max(self.length, LANES), np.float32)
         self.taper[: self.length] = (
             np.sin(np.pi * (np.arange(self.length) + 0.5) / exact_length) ** 2
         )
+        self._float_taper, self._whole_taper = Pinned(self.taper), Pinned(self.taper / 32768)
         turns = np.exp(-2j * np.pi * np.arange(self.size) / self.size)
         twiddles = turns.astype(np.complex64).view(np.float32)
 
@@ -57,23 +58,25 @@ class BandAnalyser:
         if missing > 0:
             signal = np.concatenate([signal[starts[0] :], np.zeros(missing, signal.dtype)])
             starts = starts - starts[0]
-        padded = np.full(_round_up(len(starts)), starts[-1], np.int64)
-        padded[: len(starts)] = starts
-        taper = self.taper / 32768 if signal.dtype == np.int16 else self.taper
-        out = np.empty((len(self.first_bins), len(padded)), np.float32)
+        count, starts = len(starts), np.ascontiguousarray(starts, np.int64)
+        if count % LANES:
+            starts = np.concatenate([starts, starts[-1:].repeat(-count % LANES)])
+        taper = self._whole_taper if signal.dtype == np.int16 else self._float_taper
+        out = np.empty((len(self.first_bins), len(starts)), np.float32)
         work = np.empty((2 * self.size + 1) * LANES, np.float32)
         run_kernel(
             "band_power",
-            *(signal, padded, len(padded), taper, len(taper), self.size),
+            *(signal, starts, len(starts), taper, len(self.taper), self.size),
             *self._tables,
             *(len(out), work, out),
         )
-        return out[:, : len(starts)]
+        return out[:, :count]
 
 
 band_analyser = lru_cache(maxsize=256)(BandAnalyser)
 
 
+@cache
 def mel_edges(low: float, high: float, bands: int, *, knee: float) -> tuple[float, ...]:
     """Edges that are evenly spaced well below `knee` and logarithmic well above it."""
     return tuple((np.geomspace(low + knee, high + knee, bands + 2) - knee).tolist())
@@ -109,7 +112,3 @@ def _bit_reversed(points: int) -> Ints:
     while len(order) < points:
         order = np.concatenate([2 * order, 2 * order + 1])
     return order
-
-
-def _round_up(count: int) -> int:
-    return -(-count // LANES) * LANES

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from features.arrays import Array, Floats
 from features.audio.catalogue import AUDIO_FEATURES
 from features.audio.windows import BANDS, FINE_BANDS, FINE_PER_STEP, STEPS, AudioWindows
-from features.extractor import Extractor, Stretch, grid_positions, samples_per_step
+from features.extractor import Extractor, Stretch, on_grid, samples_per_step
 from features.spectrum import band_analyser, mel_edges
 
 _LEAST_SAMPLES_PER_STEP = 4
@@ -71,17 +71,18 @@ class AudioExtractor(Extractor):
         hop, frames = self.hop_steps * split, out.shape[2]
         samples, steps = samples_per_step(stretch.rate, self.step_s)
         count = (stretch.windows - 1) * hop + frames
-        starts = grid_positions(stretch.first * hop, count, samples, steps * split, stretch.offset)
+        signal, starts = on_grid(stretch, stretch.first * hop, count, samples, steps * split)
         frame_s = self._frame_steps * self.step_s / split
         heard = _nominal(min(stretch.rate, stretch.heard_rate))
         # Recorders differ in how they fade out below half their rate, so that part is left out.
         top_hz = 0.45 * heard if heard < 0.9 * self.rate else math.inf
         analyser = band_analyser(_nominal(stretch.rate), frame_s, edges, top_hz)
-        powers = analyser.powers(stretch.samples, starts)
+        powers = analyser.powers(signal, starts)
         for window in range(stretch.windows):
             out[window] = powers[:, window * hop : window * hop + frames]
 
 
+@lru_cache(maxsize=1024)
 def _nominal(rate: float) -> float:
     """Cut to four digits, so that senders who state their measured rates share analysers."""
     unit = 10.0 ** (math.floor(math.log10(rate)) - 3)

@@ -35,15 +35,15 @@ def band_power(
     work: Pointer,
     out: Pointer,
 ) -> None:
-    """Fill `out`, (bands, n_frames). `n_frames` and the taper's `span` are multiples of 16.
+    """Fill `out`, (bands, n_frames). `n_frames` is a multiple of 16, and `span` at least 16.
 
-    `work` has room for 2 × `size` rows, and 16 values to spare.
+    The `taper` has `span` values. `work` has room for 2 × `size` rows, and 16 values to spare.
     """
     work = aligned(work)
     power = advance(work, size * LANES)
     for first in range(0, n_frames, LANES):
         for sample in range(0, span, LANES):
-            _read_tile(signal, starts, first, sample, taper, work)
+            _read_tile(signal, starts, first, min(sample, span - LANES), taper, work)
         for row in range(span, size):
             store(work, row * LANES, splat(float32(0)))
         transform(work, size // 2, twiddles)

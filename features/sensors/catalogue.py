@@ -4,6 +4,7 @@ A stored model names its features, so a released feature never changes: add anot
 """
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from features.spectrum import log_spectra, mel_edges
 
 _TINY = np.float32(1e-4)
 _MOST_PAIRED_CHANNELS = 12
+_upper_triangle = cache(np.triu_indices)
 
 
 class SensorWindows:
@@ -67,7 +69,7 @@ class Coupling:
     def __call__(self, windows: SensorWindows) -> Floats:
         standard = windows.standard[:, :_MOST_PAIRED_CHANNELS]
         _, channels, length = standard.shape
-        upper = np.triu_indices(channels, 1)
+        upper = _upper_triangle(channels, 1)
         together = (standard @ standard.mT)[:, upper[0], upper[1]]
         parts = [together, np.abs(together)]
         for lag in (max(length // 32, 1), max(length // 8, 2)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from features.arrays import Array, Floats
-from features.extractor import Extractor, Stretch, grid_positions, samples_per_step
+from features.extractor import Extractor, Stretch, on_grid, samples_per_step
 from features.sensors.catalogue import SENSOR_FEATURES, SensorWindows
 
 _FARTHEST = 1e9  # in spreads; keeps fourth powers of a wild reading finite
@@ -35,8 +35,9 @@ class SensorExtractor(Extractor):
 
     def _describe(self, stretches: Sequence[Stretch]) -> tuple[list[Floats], Floats]:
         values = np.concatenate([self._windows(stretch) for stretch in stretches])
-        scaled = np.clip((values - self.centres) / self.spreads, -_FARTHEST, _FARTHEST)
-        windows = SensorWindows(np.ascontiguousarray(scaled.mT, np.float32))
+        scaled = np.subtract(values.mT, np.array(self.centres, float)[:, None], order="C")
+        scaled /= np.array(self.spreads)[:, None]
+        windows = SensorWindows(scaled.clip(-_FARTHEST, _FARTHEST).astype(np.float32))
         features = [SENSOR_FEATURES[name](windows) for name in self.features]
         return features, np.ones(len(values), np.float32)
 
@@ -45,20 +46,12 @@ class SensorExtractor(Extractor):
         samples, steps = samples_per_step(stretch.rate, self.step_s)
         count = (stretch.windows - 1) * self.hop_steps + self.window_steps
         first = stretch.first * self.hop_steps
-        bounds = grid_positions(first, count + 1, samples, steps, stretch.offset)
-        if samples < steps:
+        values, bounds = on_grid(stretch, first, count + 1, samples, steps)
+        cells = np.arange(stretch.windows)[:, None] * self.hop_steps + np.arange(self.window_steps)
+        if samples <= steps:
             # A step without a sample of its own repeats the last one, but never a later window's.
-            return self._held(stretch, bounds)
-        covered = stretch.samples[bounds[0] : bounds[-1]].astype(np.float64)
-        means = np.add.reduceat(covered, bounds[:-1] - bounds[0]) / np.diff(bounds)[:, None]
-        windows: Floats = means[self._steps(stretch.windows)]
-        return windows
-
-    def _held(self, stretch: Stretch, bounds: Array) -> Floats:
-        steps = self._steps(stretch.windows)
-        last = bounds[steps[:, -1:] + 1] - 1
-        windows: Floats = stretch.samples[np.minimum(bounds[steps], last)]
-        return windows
-
-    def _steps(self, windows: int) -> Array:
-        return np.arange(windows)[:, None] * self.hop_steps + np.arange(self.window_steps)
+            held: Floats = values[np.minimum(bounds[cells], bounds[cells[:, -1:] + 1] - 1)]
+            return held
+        sums = np.add.reduceat(values[: bounds[-1]].astype(np.float64), bounds[:-1])
+        means: Floats = (sums / np.diff(bounds)[:, None])[cells]
+        return means

@@ -95,8 +95,9 @@ class Grid:
     ) -> list[tuple[int, Floats]]:
         bridged = np.ones(len(points), bool)
         for times, _ in channels:
-            before = times[np.searchsorted(times, points, "right") - 1]
-            bridged &= times[np.searchsorted(times, points)] - before <= self.hole
+            if np.diff(times).max(initial=0) > self.hole:
+                before = times[np.searchsorted(times, points, "right") - 1]
+                bridged &= times[np.searchsorted(times, points)] - before <= self.hole
         points = points[bridged]
         samples = np.stack([np.interp(points, *channel) for channel in channels], axis=1)
         cuts = np.flatnonzero(np.diff(points) > 1) + 1
