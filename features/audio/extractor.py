@@ -21,7 +21,7 @@ _LEAST_SAMPLES_PER_STEP = 4
 class AudioExtractor(Extractor):
     """Stretches hold one channel. The bands reach up to half of `rate`."""
 
-    BATCH = 24
+    BATCH = 40
 
     @classmethod
     def design(cls, rate: float, window_s: float, hops: int, features: tuple[str, ...]) -> Self:

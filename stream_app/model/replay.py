@@ -21,7 +21,7 @@ from stream_app.model.results import Detection, Result
 from stream_app.model.segment import cutting
 from stream_app.model.streams import Streams
 
-_WINDOWS_AT_ONCE = 128
+_WINDOWS_AT_ONCE = 192
 _SAMPLES_AT_ONCE = 1 << 22
 
 
