@@ -62,15 +62,11 @@ def write_short_files(folder: Path) -> Path:
     return folder
 
 
-def classify(model: Path, path: Path, jobs: int) -> Cost:
-    output = path.with_name("results.jsonl")
-    cost = run_measured([*STRIDULA, "classify", model, path, "-j", jobs, "-o", output])
-    output.unlink()
-    return cost
-
-
-def report(title: str, model: Path, path: Path, seconds: float, jobs: int = 1) -> Cost:
-    cost = classify(model, path, jobs)
+def report(
+    title: str, model: Path, path: Path, seconds: float, jobs: int = 1, repeats: int = 1
+) -> Cost:
+    output = "-o", path.with_name("results.jsonl"), "--overwrite"
+    cost = run_measured([*STRIDULA, "classify", model, path, "-j", jobs, *output], repeats=repeats)
     print(
         f"{title:<28}{jobs:>6}{cost.wall_s:>8.1f}{cost.cpu_s:>8.1f}"
         f"{seconds / cost.cpu_s:>15,.0f}{cost.peak_mb:>9.0f}",
@@ -88,7 +84,7 @@ def measure(model: Path, folder: Path) -> None:
         ("1 h WAV, 192 kHz", "a.wav", HOUR_S, 192_000),
         ("10 min WAV, 250 kHz", "a.wav", 600, 250_000),
     ]:
-        report(title, model, write_loop(folder / name, seconds, rate), seconds)
+        report(title, model, write_loop(folder / name, seconds, rate), seconds, repeats=3)
         (folder / name).unlink()
     report("15 h MP3, 44.1 kHz", model, write_long_mp3(folder / "a.mp3", 15 * HOUR_S), 15 * HOUR_S)
     (folder / "a.mp3").unlink()
@@ -96,7 +92,9 @@ def measure(model: Path, folder: Path) -> None:
     report(f"{SHORT_FILES:,} WAVs of 3 s", model, cards, 3 * SHORT_FILES, jobs=2)
     night = write_loop(folder / "night.wav", 10 * HOUR_S)
     os.sync()
-    one, two = (report("10 h WAV, 44.1 kHz", model, night, 10 * HOUR_S, jobs) for jobs in (1, 2))
+    one, two = (
+        report("10 h WAV, 44.1 kHz", model, night, 10 * HOUR_S, jobs, repeats=3) for jobs in (1, 2)
+    )
     print(f"two cores against one: {one.wall_s / two.wall_s:.2f} ×")
 
 

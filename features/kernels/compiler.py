@@ -22,5 +22,5 @@ def compile_kernel(name: str, types: str, machine: llvm.TargetMachine) -> bytes:
     for function in module.functions:
         if function.is_declaration and not function.name.startswith("llvm."):
             raise RuntimeError(f"the kernel {name} may not allocate or raise: {function.name}")
-    module.get_function(compiled.native_name).name = name
+    module.get_function(compiled.native_name).name = f"{name}_{types}"
     return bytes(machine.emit_object(module))

@@ -20,7 +20,6 @@ from features.arrays import Array
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
 _linking = threading.Lock()
-_engines: list[object] = []  # an engine frees its code when it is collected
 
 
 class Pinned:
@@ -62,14 +61,19 @@ def run_kernel(name: str, *arguments: Array | Pinned | int) -> None:
 
 @cache
 def _link(name: str, types: str) -> Callable[..., None]:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _this_machine())
+    engine = _engine()
     engine.add_object_file(llvm.ObjectFileRef.from_data(_machine_code(name, types)))
     engine.finalize_object()
-    _engines.append(engine)
     parameters = [ctypes.c_int64 if kind == "_" else ctypes.c_void_p for kind in types]
-    return ctypes.CFUNCTYPE(None, *parameters)(engine.get_function_address(name))
+    return ctypes.CFUNCTYPE(None, *parameters)(engine.get_function_address(f"{name}_{types}"))
+
+
+@cache
+def _engine() -> llvm.ExecutionEngine:
+    """Kept for good, since an engine frees its code when it is collected."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _this_machine())
 
 
 def _this_machine() -> llvm.TargetMachine:
