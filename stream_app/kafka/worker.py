@@ -114,6 +114,7 @@ class Worker:
         async for batch in batches:
             if batch.assignment not in (None, self._assignment):
                 processor = new_processor()  # reading begins again at the committed offsets
+                gc.collect()  # the errors behind a rebalance leave cycles that hold whole fetches
             self._note_state(batch)
             self._note_jumps(batch, processor)
             if batch.messages:

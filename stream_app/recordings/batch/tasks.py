@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
@@ -151,7 +150,7 @@ class Analyst:
         return Heard(
             path=printable(path),
             rate=self.model.rate,
-            start=datetime.fromtimestamp(readings.times[0], UTC) if readings.utc else None,
+            start=readings.first_time,
             stretches=list(zip(starts.tolist(), ends.tolist(), strict=True)),
             notes=[],
         )
