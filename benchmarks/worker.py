@@ -148,6 +148,7 @@ def main() -> None:
         for measure, n_streams in ((drain_backlog, 1000), (follow_live, 200)):
             for chunk_s in (0.5, 0.1):
                 print(measure(model, songs, chunk_s, n_streams), flush=True)
+        print(follow_live(model, songs, 0.5, 1000))
 
 
 if __name__ == "__main__":
