@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -16,6 +17,10 @@ CONTAINERS = "mp3,mov,aac,flac,ogg,wav,w64,aiff,caf,au,wv,matroska,asf"
 LENGTH_TOLERANCE_S = 0.25
 MIN_HOLE_S = 0.1  # time stamps wobble
 MAX_HOLE_S = 600
+# Python 3.11 gets PyAV 18, which must be told to bear tags that are not UTF-8; 19 always does.
+ANY_TAGS: dict[str, Any] = (
+    {} if int(av.__version__.split(".")[0]) >= 19 else {"metadata_errors": "ignore"}
+)
 
 
 class FfmpegDecoder:
@@ -54,7 +59,7 @@ class FfmpegDecoder:
         options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
         name = f"file:{self._path}"
         try:
-            with av.open(name, container_options=options, metadata_errors="ignore") as container:
+            with av.open(name, container_options=options, **ANY_TAGS) as container:
                 if not container.streams.audio:
                     raise self._unreadable()
                 yield container

@@ -136,6 +136,14 @@ def test_a_file_without_audio_is_named(tmp_path, length, cause):
         open_source(path)
 
 
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
+    path = write_audio(tmp_path / "a.m4a", noise(1))
+    clean, content = all_samples(open_source(path)), path.read_bytes()
+    assert b"Lavf" in content
+    path.write_bytes(content.replace(b"Lavf", "Käfz".encode("latin-1")))
+    assert np.array_equal(all_samples(open_source(path)), clean)
+
+
 def test_a_playlist_does_not_lead_to_another_file(tmp_path):
     write_audio(tmp_path / "other.wav")
     (tmp_path / "a.mp3").write_text("ffconcat version 1.0\nfile other.wav\n")

@@ -15,6 +15,7 @@ from stream_app.kafka.sources.blocks import Block
 from stream_app.kafka.sources.feed import Feed
 from stream_app.kafka.sources.live import SourceError, keep_open
 from stream_app.kafka.sources.replay import send_blocks
+from stream_app.recordings.ffmpeg import ANY_TAGS
 
 LOSS_S = 0.2  # timestamps that jump by less are a camera's jitter
 LARGEST_DOWNLOAD = 2**31 - 2**16  # live servers that must state a length claim 2 GiB or more
@@ -60,7 +61,7 @@ def _open(url: str, watchdog_s: float) -> Iterator[InputContainer]:
             f"{scheme.lower()}:{rest}",
             container_options=options,
             timeout=watchdog_s,
-            metadata_errors="ignore",
+            **ANY_TAGS,
         ) as container:
             if not container.streams.audio or not container.streams.audio[0].codec_context:
                 raise SourceError("it has no audio in a known format")
