@@ -13,8 +13,15 @@ import numpy as np
 from features.arrays import Array, Floats, Ints
 
 
+# By frames to a step: a window's number, and the frames that it shares with the one before.
+Overlaps = dict[int, tuple[int, Floats]]
+
+
 class Stretch(NamedTuple):
-    """A number of `windows` from number `first`, and their samples from sample `offset`."""
+    """A number of `windows` from number `first`, and their samples from sample `offset`.
+
+    Stretches of the same samples may share `overlaps`, which saves work and changes no result.
+    """
 
     samples: Array
     rate: float
@@ -22,6 +29,7 @@ class Stretch(NamedTuple):
     first: int
     windows: int
     heard_rate: float = math.inf  # training imitates recorders with a lower rate
+    overlaps: Overlaps | None = None
 
 
 class Description(NamedTuple):

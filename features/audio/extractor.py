@@ -15,6 +15,7 @@ from features.extractor import Extractor, Stretch, on_grid, samples_per_step
 from features.spectrum import band_analyser, mel_edges
 
 _LEAST_SAMPLES_PER_STEP = 4
+_FEW_WINDOWS = 4
 
 
 @dataclass(frozen=True)
@@ -69,17 +70,30 @@ class AudioExtractor(Extractor):
     def _fill(self, out: Floats, stretch: Stretch, edges: tuple[float, ...], split: int) -> None:
         """Write each window's band powers, with `split` frames to a step."""
         hop, frames = self.hop_steps * split, out.shape[2]
+        first, count = stretch.first * hop, (stretch.windows - 1) * hop + frames
+        # Live windows come singly. Among many, joining the frames would cost more than it saves.
+        overlaps = stretch.overlaps if stretch.windows <= _FEW_WINDOWS else None
+        window, known = (overlaps or {}).pop(split, (None, out[0]))
+        done = known.shape[1] if window == stretch.first else 0
+        powers = self._powers(stretch, edges, split, first + done, count - done)
+        if done:
+            powers = np.concatenate([known, powers], axis=1)
+        for window in range(stretch.windows):
+            out[window] = powers[:, window * hop : window * hop + frames]
+        if overlaps is not None:
+            overlaps[split] = stretch.first + stretch.windows, out[-1, :, hop:].copy()
+
+    def _powers(
+        self, stretch: Stretch, edges: tuple[float, ...], split: int, first: int, count: int
+    ) -> Floats:
         samples, steps = samples_per_step(stretch.rate, self.step_s)
-        count = (stretch.windows - 1) * hop + frames
-        signal, starts = on_grid(stretch, stretch.first * hop, count, samples, steps * split)
+        signal, starts = on_grid(stretch, first, count, samples, steps * split)
         frame_s = self._frame_steps * self.step_s / split
         heard = _nominal(min(stretch.rate, stretch.heard_rate))
         # Recorders differ in how they fade out below half their rate, so that part is left out.
         top_hz = 0.45 * heard if heard < 0.9 * self.rate else math.inf
         analyser = band_analyser(_nominal(stretch.rate), frame_s, edges, top_hz)
-        powers = analyser.powers(signal, starts)
-        for window in range(stretch.windows):
-            out[window] = powers[:, window * hop : window * hop + frames]
+        return analyser.powers(signal, starts)
 
 
 @lru_cache(maxsize=1024)

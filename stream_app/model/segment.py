@@ -4,7 +4,7 @@ from collections import deque
 from typing import NamedTuple
 
 from features.arrays import Array, Floats
-from features.extractor import Stretch
+from features.extractor import Overlaps, Stretch
 from stream_app.model.model import Model
 from stream_app.model.samples import joined
 from stream_app.temporal.events import Cutting, EventBuilder
@@ -74,6 +74,7 @@ class Segment:
         self._model, self._start_proof, self._reach = model, start_proof, reach
         self._pieces: list[Array] = []
         self._pieces_offset = first
+        self._overlaps: Overlaps = {}
 
     def append(self, samples: Array) -> None:
         self._pieces.append(samples)
@@ -92,7 +93,8 @@ class Segment:
         samples, first = joined(self._pieces), self.next_window
         self.next_window = extractor.windows_before(self.stop, self.rate)
         self.due = extractor.window_stop(self.next_window, self.rate)
-        stretch = Stretch(samples, self.rate, self._pieces_offset, first, self.next_window - first)
+        place = self._pieces_offset, first, self.next_window - first
+        stretch = Stretch(samples, self.rate, *place, overlaps=self._overlaps)
         kept = extractor.window_start(self.next_window, self.rate)
         self._pieces, self._pieces_offset = [samples[kept - self._pieces_offset :].copy()], kept
         return stretch

@@ -52,6 +52,18 @@ def test_a_window_depends_only_on_its_own_samples(rate):
         assert_array_equal(alone.vectors[0], together[window])
 
 
+@pytest.mark.parametrize("hops", [1, 2, 12])
+@pytest.mark.parametrize("rate", [8000, 47_999.5])
+def test_shared_overlaps_change_no_bit(rate, hops):
+    extractor = AudioExtractor.design(RATE, 1.0, hops, tuple(AUDIO_FEATURES))
+    song, overlaps = cricket_song(SPECIES[0], 17, rate, 0), {}
+    together = describe(extractor, song, rate)
+    for first, count in ((0, 1), (1, 1), (2, 3), (5, 6), (11, 1), (13, 2), (15, 1)):
+        stretch = Stretch(song, rate, 0, first, count, overlaps=overlaps)
+        assert_array_equal(extractor.describe([stretch]).vectors, together[first : first + count])
+    assert {window for window, _ in overlaps.values()} == {16}
+
+
 def test_level_and_sample_rate_hardly_change_the_features():
     song, other = (cricket_song(name, 2, RATE, 0) for name in SPECIES[:2])
     vectors = describe(AUDIO, song, RATE)
