@@ -36,6 +36,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and results make many objects and few cycles; the usual pace of collection is waste.
     gc.set_threshold(50_000)
+    # Once glibc has freed a block this large, it keeps each batch's memory for the next batch.
+    bytes(24 * 2**20)
     try:
         stridula(prog_name="stridula")
     except (StridulaError, OSError) as error:
