@@ -169,8 +169,7 @@ class _Consumer(driver.Consumer):
     _thread: _ConsumerThread
 
     def _new_consumer_thread(self) -> _ConsumerThread:
-        same_kind = type(self.loop)()  # left to itself, the thread takes asyncio's slower loop
-        return _ConsumerThread(self, loop=self.loop, thread_loop=same_kind, beacon=self.beacon)
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
     async def next_batch(self) -> Batch:
         batch: Batch = await self._thread.call_thread(self._thread.next_batch)
