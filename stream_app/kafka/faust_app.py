@@ -92,7 +92,11 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         consumer = self._ensure_consumer()
         consumer._coordinator.check_errors()  # unread, one error stops the group for ever
         state = consumer._subscription
-        if state.subscription is None or state.reassignment_in_progress:
+        # Reading on from outside the group would look like progress, and keep the watchdog quiet.
+        outside = state.subscription is None or consumer._coordinator.need_rejoin(
+            state.subscription
+        )
+        if outside or state.reassignment_in_progress:
             await asyncio.sleep(_TICK_S)
             return Batch()
         try:

@@ -152,4 +152,9 @@ class Rig(ExitStack):
                 assert worker.process.poll() is None, worker.log
             return condition()
 
-        self.workers[0].wait_for(check, what)
+        try:
+            self.workers[0].wait_for(check, what)
+        except TimeoutError as error:
+            for worker in self.workers[1:]:
+                error.add_note(worker.log)
+            raise
