@@ -12,7 +12,6 @@ import numpy as np
 
 from features.arrays import Array, Floats, Ints
 
-
 # By frames to a step: a window's number, and the frames that it shares with the one before.
 Overlaps = dict[int, tuple[int, Floats]]
 
