@@ -73,11 +73,13 @@ class AudioExtractor(Extractor):
         first, count = stretch.first * hop, (stretch.windows - 1) * hop + frames
         # Live windows come singly. Among many, joining the frames would cost more than it saves.
         overlaps = stretch.overlaps if stretch.windows <= _FEW_WINDOWS else None
-        window, known = (overlaps or {}).pop(split, (None, out[0]))
-        done = known.shape[1] if window == stretch.first else 0
-        powers = self._powers(stretch, edges, split, first + done, count - done)
-        if done:
-            powers = np.concatenate([known, powers], axis=1)
+        shared = overlaps.pop(split, None) if overlaps else None
+        if shared and shared[0] == stretch.first:
+            known = shared[1]
+            rest = first + known.shape[1], count - known.shape[1]
+            powers = np.concatenate([known, self._powers(stretch, edges, split, *rest)], axis=1)
+        else:
+            powers = self._powers(stretch, edges, split, first, count)
         for window in range(stretch.windows):
             out[window] = powers[:, window * hop : window * hop + frames]
         if overlaps is not None:

@@ -26,9 +26,9 @@ def transform(work: Pointer, points: int, twiddles: Pointer) -> None:
     if length == 16:
         for block in range(0, points, 16):
             for j in range(8):
-                a, b = _get(work, block + j), _get(work, block + j + 8)
-                _put(work, block + j, _plus(a, b))
-                _put(work, block + j + 8, _turned(_minus(a, b), twiddles, j * stride))
+                even, odd = _pair(work, block + j, 8)
+                _put(work, block + j, even)
+                _put(work, block + j + 8, _turned(odd, twiddles, j * stride))
         length = 8
     if length == 8:
         for block in range(0, points, 8):
