@@ -10,11 +10,11 @@ import soxr
 
 from benchmarks import support
 from benchmarks.support import folds, label, show
+from stream_app.engine.replay import replay, summarise, tally
 from stream_app.evaluation import metrics
 from stream_app.evaluation.events import EventScore, detected_events, labelled_events, score_events
 from stream_app.model.inputs import Sound
-from stream_app.model.replay import replay, summarise, tally
-from stream_app.model.training import Settings, train
+from stream_app.training.learn import Settings, train
 
 RATE = 44_100
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from stream_app.dashboard.history import History
+from stream_app.history.data_folder import History
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.follower import BATCH, Batch
 from stream_app.model.inputs import Chunk

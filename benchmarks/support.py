@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from stream_app.engine.samples import as_float
 from stream_app.model.inputs import Sound
-from stream_app.model.samples import as_float
 from stream_app.recordings.examples import load_examples
 from tests.support.environment import SHARED
 

@@ -5,11 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+from stream_app.engine.engine import Engine
+from stream_app.engine.replay import replay, summarise, tally
 from stream_app.errors import InputError, StridulaError
-from stream_app.model.engine import Engine
 from stream_app.model.inputs import Chunk, Example, Readings, Sound, Span
 from stream_app.model.model import Model
-from stream_app.model.replay import replay, summarise, tally
 from stream_app.model.results import Detection, Result
 from stream_app.model.store import load_model, save_model
 from stream_app.recordings.sources import open_source
@@ -38,16 +38,16 @@ Location = str | PathLike[str]
 
 def train(data: Location | Sequence[Location | Example], **settings: Any) -> Model:
     """Learn from folders, manifests or examples. An unreadable recording is an error."""
-    from stream_app.model import training
+    from stream_app.training import learn
 
-    return training.train(_examples(data), settings=training.Settings(**settings))
+    return learn.train(_examples(data), settings=learn.Settings(**settings))
 
 
 def evaluate(data: Location | Sequence[Location | Example], **settings: Any) -> dict[str, Any]:
     """Cross-validate, and return what `stridula evaluate --json` prints."""
     from stream_app.evaluation.findings import findings
     from stream_app.evaluation.validation import cross_validate
-    from stream_app.model.training import Settings, refuse
+    from stream_app.training.learn import Settings, refuse
 
     return findings(cross_validate(_examples(data), Settings(**settings), lambda _: None, refuse))
 
@@ -70,8 +70,8 @@ def classify(
 
 
 def _examples(data: Location | Sequence[Location | Example]) -> list[Example]:
-    from stream_app.model.training import refuse
     from stream_app.recordings.examples import load_examples
+    from stream_app.training.learn import refuse
 
     items = [data] if isinstance(data, str | PathLike) else data
     paths = [Path(item) for item in items if not isinstance(item, Example)]

@@ -7,3 +7,7 @@ class StridulaError(Exception):
 
 class InputError(StridulaError, ValueError):
     """One recording, table or message cannot be used; others may still be."""
+
+
+class StridulaWarning(UserWarning):
+    """Part of the input was left out or mended; the results hold for the rest."""

@@ -1,11 +1,20 @@
+from contextlib import closing
+
 import pytest
 from threadpoolctl import threadpool_limits
 
+from stream_app.history.data_folder import History
 from stream_app.model.store import load_model
 from tests.support.models import save_cricket_model, save_sensor_model
 
 pytest_plugins = ["tests.support.kafka_fixtures"]
 threadpool_limits(1)  # two test processes already fill a small machine
+
+
+@pytest.fixture
+def history(tmp_path):
+    with closing(History(tmp_path / "data", clip_limit_bytes=10**9)) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

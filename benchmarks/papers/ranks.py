@@ -50,7 +50,7 @@ class Run:
     def parts(self, names):
         """The examples for the combiners, and those for the test."""
         profiles = np.split(np.stack([self.scores[name] for name in names], axis=1), [N_ESTIMATE])
-        return map(make_held_out, profiles, np.split(self.labels, [N_ESTIMATE]))
+        return map(make_held_out, profiles, np.split(self.labels, [N_ESTIMATE]), strict=False)
 
 
 def rank_table(runs):

@@ -33,10 +33,10 @@ class Pinned:
         self.array, self.kind = array, array.dtype.char
         try:
             self.address = ctypes.addressof(ctypes.c_char.from_buffer(array.data))
-        except (TypeError, ValueError):  # read-only or empty, which the quick way refuses
+        except TypeError, ValueError:  # read-only or empty, which the quick way refuses
             self.address = array.ctypes.data
 
-    def __reduce__(self) -> tuple[type["Pinned"], tuple[Array]]:
+    def __reduce__(self) -> tuple[type[Pinned], tuple[Array]]:
         return Pinned, (self.array,)  # a copy has another address
 
 

@@ -21,7 +21,7 @@ from stream_app.fusion.registry import COMBINERS, DEFAULT_COMBINER, MEMBERSHIP_C
 TIE_BREAK = 1e-9  # the mean rule settles ties, which would otherwise go to the first class
 
 
-def _gives_memberships(ensemble: "FusionClassifier") -> bool:
+def _gives_memberships(ensemble: FusionClassifier) -> bool:
     return ensemble.combiner in MEMBERSHIP_COMBINERS
 
 

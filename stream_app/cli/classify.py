@@ -13,9 +13,9 @@ from stream_app.cli.model_options import model_argument
 from stream_app.cli.terminal import progress_bar, say
 
 if TYPE_CHECKING:
+    from stream_app.batch.job import Report
+    from stream_app.batch.orders import Per
     from stream_app.model.model import Model
-    from stream_app.recordings.batch.records import Per
-    from stream_app.recordings.batch.run import Report
 
 FORMAT_NAMES = ("jsonl", "csv", "raven", "audacity", "birdnet")
 FORMAT_OF_ENDING = {".selections.txt": "raven", ".csv": "csv"}
@@ -75,9 +75,9 @@ INTERRUPTED = 130
 )
 @click.option("--overwrite", is_flag=True, help="Replace the results of an earlier run.")
 def classify(
-    model: "Model",
+    model: Model,
     paths: tuple[Path, ...],
-    per: "Per | None",
+    per: Per | None,
     format: str | None,
     output: str,
     summary: Path | None,
@@ -89,10 +89,10 @@ def classify(
     overwrite: bool,
 ) -> None:
     """Classify audio files, sensor tables, or folders of them."""
-    from stream_app.recordings.batch.classify import classify_files
-    from stream_app.recordings.batch.formats import FORMATS
-    from stream_app.recordings.batch.records import Settings
-    from stream_app.recordings.batch.run import Listener
+    from stream_app.batch.classify import classify_files
+    from stream_app.batch.formats import FORMATS
+    from stream_app.batch.job import Listener
+    from stream_app.batch.orders import Settings
 
     format = format or _format_of(output)
     settings = Settings(
@@ -152,7 +152,7 @@ def _tell(message: str) -> None:
     say(f"\r\033[K{message}" if sys.stderr.isatty() else message)
 
 
-def _closing_line(report: "Report") -> str:
+def _closing_line(report: Report) -> str:
     total = report.recordings + len(report.skipped)
     line = (
         f"Classified {report.recordings:,} of {total:,} recordings "

@@ -63,8 +63,8 @@ def compare(
     as_json: bool,
 ) -> None:
     """Cross-validate every combiner, and find redundant classifiers."""
-    from stream_app.evaluation.combine import report
-    from stream_app.evaluation.combine.panel import read_labelled
+    from stream_app.combine import report
+    from stream_app.combine.panel import read_labelled
 
     found = report.compare(read_labelled(sources, labels, lower_is_better), methods, coverage)
     click.echo(json.dumps(found, indent=2) if as_json else "\n".join(report.describe(found)))
@@ -89,8 +89,8 @@ def fit(
     **options: float | None,
 ) -> None:
     """Fit one combiner and store it."""
-    from stream_app.evaluation.combine.fitted import fit_combiner, save_combiner
-    from stream_app.evaluation.combine.panel import read_labelled
+    from stream_app.combine.fitted import fit_combiner, save_combiner
+    from stream_app.combine.panel import read_labelled
 
     panel = read_labelled(sources, labels, lower_is_better)
     given = {option: value for option, value in options.items() if value is not None}
@@ -111,7 +111,7 @@ def apply(
     combiner: Path, sources: tuple[str, ...], top: int | None, scores: bool, output: Path | None
 ) -> None:
     """Combine new outputs of the same classifiers, and print CSV."""
-    from stream_app.evaluation.combine.fitted import list_rows, load_combiner, read_like, score_rows
+    from stream_app.combine.fitted import list_rows, load_combiner, read_like, score_rows
     from stream_app.recordings.tables import write_csv
 
     if scores and top:

@@ -52,7 +52,7 @@ class Data:
     timezone: tzinfo | None = None
     skipped: list[str] = field(default_factory=list)
 
-    def load(self) -> list["Example"]:
+    def load(self) -> list[Example]:
         from stream_app.recordings.examples import load_examples
 
         return load_examples(

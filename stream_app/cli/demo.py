@@ -57,7 +57,7 @@ def demo(
     from stream_app.demo.score import Score
     from stream_app.kafka.embedded import embedded_cluster
     from stream_app.kafka.scratch import scratch_topics
-    from stream_app.model.training import train
+    from stream_app.training.learn import train
 
     given = Data((data,)) if data else None
     learned, held_out = hold_out(given.load()) if given else synthetic_split()
@@ -102,7 +102,7 @@ def _fact(title: str, text: str, *, err: bool = True) -> None:
     click.echo(f"{click.style(f'{title:<8}', bold=True)} {text}", err=err)
 
 
-def _show_table(score: "Score", updates: Iterator[list["Station"]]) -> None:
+def _show_table(score: Score, updates: Iterator[list[Station]]) -> None:
     from rich.live import Live
 
     from stream_app.demo.screen import Screen
@@ -113,7 +113,7 @@ def _show_table(score: "Score", updates: Iterator[list["Station"]]) -> None:
                 live.refresh()
 
 
-def _show_lines(_score: "Score", updates: Iterator[list["Station"]]) -> None:
+def _show_lines(_score: Score, updates: Iterator[list[Station]]) -> None:
     """At most one line a second for each station."""
     from stream_app.demo.screen import plain_line
 

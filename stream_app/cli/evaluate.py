@@ -12,7 +12,7 @@ from stream_app.cli.training_options import training_options
 from stream_app.errors import StridulaError
 
 if TYPE_CHECKING:
-    from stream_app.model.training import Settings
+    from stream_app.training.learn import Settings
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -30,7 +30,7 @@ def evaluate(
     thresholds: tuple[str, ...],
     as_json: bool,
     report: Path | None,
-    settings: "Settings",
+    settings: Settings,
 ) -> None:
     """Cross-validate, and compare features and combiners.
 
@@ -43,7 +43,7 @@ def evaluate(
     from stream_app.evaluation.report import report_page
     from stream_app.evaluation.validation import cross_validate, validate_model
     from stream_app.files import atomic_path
-    from stream_app.model.training import Settings
+    from stream_app.training.learn import Settings
 
     if model_path and settings != Settings():
         raise StridulaError("--model is already trained; leave out the training options")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @click.command()
 @model_argument
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def info(model: "Model", as_json: bool) -> None:
+def info(model: Model, as_json: bool) -> None:
     """Show a model's classes, features, window and accuracy."""
     import json
 

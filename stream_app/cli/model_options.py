@@ -35,7 +35,7 @@ def model_argument(command: Callable[..., Any]) -> Callable[..., Any]:
     return with_model
 
 
-def open_model(path: Path, thresholds: tuple[str, ...]) -> "Model":
+def open_model(path: Path, thresholds: tuple[str, ...]) -> Model:
     from stream_app.model.store import load_model
 
     values = {}

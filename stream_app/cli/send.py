@@ -20,7 +20,7 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 
 def _list_devices(context: click.Context, _parameter: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from stream_app.kafka.sources.card import input_devices
+        from stream_app.capture.card import input_devices
 
         click.echo("\n".join(input_devices()) or "No sound card can record.")
         context.exit()
@@ -84,9 +84,9 @@ def send(connection: Connection, buffer_mb: float, patience: float, **options: A
 
     The exit status is 0 only if everything was delivered.
     """
+    from stream_app.capture.settings import from_options
+    from stream_app.capture.threads import Sending
     from stream_app.kafka.sender import Sender
-    from stream_app.kafka.sources.run import Sending
-    from stream_app.kafka.sources.settings import from_options
 
     context = click.get_current_context()
     if context.args:

@@ -11,7 +11,7 @@ from stream_app.cli.training_options import training_options
 from stream_app.errors import StridulaError
 
 if TYPE_CHECKING:
-    from stream_app.model.training import Settings
+    from stream_app.training.learn import Settings
 
 
 @click.command()
@@ -25,22 +25,22 @@ if TYPE_CHECKING:
     help="The model file to write.",
 )
 @training_options
-def train(data: Data, output: Path, settings: "Settings") -> None:
+def train(data: Data, output: Path, settings: Settings) -> None:
     """Learn a model from labelled recordings.
 
     DATA is a folder of class folders, a manifest, or recordings with label tables beside them.
     The window and the T-step follow the labels unless they are given.
     """
-    from stream_app.model import training
-    from stream_app.model.archive import is_archive
+    from stream_app.model.envelope import is_archive
     from stream_app.model.overview import held_out_lines, outline
     from stream_app.model.store import save_model
+    from stream_app.training import learn
 
     if output.is_file() and output.stat().st_size and not is_archive(output):
         raise StridulaError(f"{output} exists and is not a model; give -o another name")
     examples = data.load()
     with progress_bar("Training") as progress:
-        model = training.train(examples, progress, settings=settings, skip=data.skip)
+        model = learn.train(examples, progress, settings=settings, skip=data.skip)
     save_model(model, output)
     if higher := sum(getattr(example.source, "rate", 0) > model.rate for example in examples):
         say(

@@ -23,7 +23,7 @@ def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_settings(**options: Any) -> None:
         from dataclasses import fields
 
-        from stream_app.model.training import Settings
+        from stream_app.training.learn import Settings
 
         given = {field.name: options.pop(field.name) for field in fields(Settings)}
         settings = Settings(**{name: value for name, value in given.items() if value is not None})

@@ -9,7 +9,7 @@ import click
 from stream_app.cli.kafka_options import kafka_options, service_option
 from stream_app.cli.model_options import model_argument
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.settings import WorkerSettings
+from stream_app.worker.settings import WorkerSettings
 
 if TYPE_CHECKING:
     from stream_app.model.model import Model
@@ -61,7 +61,7 @@ _SECONDS = click.FloatRange(1, 7 * 86_400)
 )
 @service_option("--verbose", is_flag=True, help="Also log what Faust and its Kafka client do.")
 def worker(
-    model: "Model",
+    model: Model,
     connection: Connection,
     output_prefix: str | None,
     group: str | None,
@@ -76,15 +76,15 @@ def worker(
     Reads PREFIX.chunks and writes PREFIX.memberships, .detections and .rejected, creating those
     that are missing. Start more workers to share the load.
     """
-    from stream_app.kafka.health import serve_health
-    from stream_app.kafka.worker import Worker
+    from stream_app.worker.health import serve_health
+    from stream_app.worker.service import Worker
 
     logging.basicConfig(
         format="%(asctime)s %(levelname)s %(message)s",
         level=logging.INFO if verbose else logging.CRITICAL,
     )
     # Faust logs under the module of its subclasses.
-    logging.getLogger("stream_app.kafka.faust_app").setLevel(logging.root.level)
+    logging.getLogger("stream_app.worker.faust_app").setLevel(logging.root.level)
     log = logging.getLogger("stream_app")
     log.setLevel(logging.INFO)
     output_prefix = output_prefix or connection.prefix

@@ -8,17 +8,17 @@ from typing import Annotated, Literal
 from aiohttp import web
 from msgspec import Meta, Struct
 
-from stream_app.dashboard import listening, search
 from stream_app.dashboard.board import MAX_STATIONS, now_ms
-from stream_app.dashboard.clips import clip_file, fetch_clip
 from stream_app.dashboard.downloads import csv_blocks, for_listening
-from stream_app.dashboard.excerpts import join
 from stream_app.dashboard.feeds import Feeds
 from stream_app.dashboard.handlers import attachment, handler, parse
 from stream_app.dashboard.pictures import picture
-from stream_app.dashboard.search import Filter, Instant, Number
-from stream_app.dashboard.sounds import known_labels
 from stream_app.errors import StridulaError
+from stream_app.history import listening, search
+from stream_app.history.clips import clip_file, fetch_clip
+from stream_app.history.joining import join
+from stream_app.history.search import Filter, Instant, Number
+from stream_app.history.sounds import known_labels
 from stream_app.kafka.archive import Samples, extent
 from stream_app.model.inputs import Chunk, Position
 from stream_app.recordings.manifests import tidy_label

@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from stream_app.dashboard.sounds import milliseconds
+from stream_app.history.sounds import milliseconds
 from stream_app.model.inputs import is_background
 from stream_app.model.results import UNKNOWN, Result
 

@@ -9,10 +9,10 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from stream_app.dashboard.database import Database
-from stream_app.dashboard.excerpts import as_floats
-from stream_app.dashboard.search import Filter, oldest_first
-from stream_app.dashboard.sounds import Sound
+from stream_app.history.database import Database
+from stream_app.history.joining import as_floats
+from stream_app.history.search import Filter, oldest_first
+from stream_app.history.sounds import Sound
 from stream_app.model.inputs import Chunk
 from stream_app.model.results import Record
 from stream_app.recordings.clips import wav_bytes

@@ -7,9 +7,9 @@ from contextlib import closing
 from sqlite3 import OperationalError
 
 from stream_app.dashboard.board import MAX_STATIONS, Board
-from stream_app.dashboard.history import History
-from stream_app.dashboard.unknown import UnknownSampler
 from stream_app.errors import StridulaError
+from stream_app.history.data_folder import History
+from stream_app.history.unknown import UnknownSampler
 from stream_app.kafka.archive import Archive
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.follower import BATCH, follow

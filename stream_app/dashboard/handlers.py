@@ -10,13 +10,13 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from stream_app.dashboard.sounds import NoSuchSound
 from stream_app.errors import StridulaError
+from stream_app.history.sounds import NoSuchSound
 
 Q = TypeVar("Q", bound=msgspec.Struct)
 
 
-def handler(
+def handler[Q: msgspec.Struct](
     answer: Callable[[Q], object], kind: type[Q], threads: Executor | None = None
 ) -> Handler:
     """`answer` runs in a thread. What it returns is sent as JSON, unless it is a response."""
@@ -40,7 +40,7 @@ def handler(
     return handle
 
 
-def parse(values: Mapping[str, Any], kind: type[Q]) -> Q:
+def parse[Q: msgspec.Struct](values: Mapping[str, Any], kind: type[Q]) -> Q:
     try:
         return msgspec.convert(dict(values), kind, strict=False)
     except ValueError as error:

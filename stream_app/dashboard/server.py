@@ -14,8 +14,8 @@ from aiohttp import web
 from stream_app.dashboard.api import Api
 from stream_app.dashboard.feeds import Feeds
 from stream_app.dashboard.guard import SIGN_IN, check_exposure, guard
-from stream_app.dashboard.history import History
 from stream_app.errors import StridulaError
+from stream_app.history.data_folder import History
 from stream_app.kafka.connection import Connection
 
 STATIC = Path(__file__).with_name("static")

@@ -14,15 +14,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from features.arrays import Array
+from stream_app.capture.feed import Feed, Stopped, new_run
+from stream_app.capture.playback import send_audio, send_recording
+from stream_app.capture.settings import SourceSettings
+from stream_app.engine.samples import as_float
 from stream_app.errors import InputError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.sender import DeliveryError, Sender
-from stream_app.kafka.sources.feed import Feed, Stopped, new_run
-from stream_app.kafka.sources.replay import send_audio, send_recording
-from stream_app.kafka.sources.settings import SourceSettings
 from stream_app.model.inputs import Example, Readings
 from stream_app.model.results import Result
-from stream_app.model.samples import as_float
 
 # Each of these falls into its own partition of the mock cluster, which keeps only 5 MiB of one.
 STATIONS = ("meadow", "hedge", "orchard", "wood")

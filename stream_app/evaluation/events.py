@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_app.engine.replay import replay
 from stream_app.model.inputs import Example, Readings, is_background
 from stream_app.model.model import Model
-from stream_app.model.replay import replay
 from stream_app.model.results import Detection
 
 
@@ -23,7 +23,7 @@ class EventScore(NamedTuple):
     labelled: int
 
     @classmethod
-    def total(cls, scores: Iterable["EventScore"]) -> "EventScore":
+    def total(cls, scores: Iterable[EventScore]) -> EventScore:
         return cls(*map(sum, zip((0, 0, 0), *scores, strict=True)))
 
     def figures(self) -> dict[str, float]:

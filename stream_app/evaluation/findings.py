@@ -12,8 +12,8 @@ from stream_app.evaluation.trial import Trial
 from stream_app.evaluation.validation import Validation
 from stream_app.fusion.combiner import HeldOut
 from stream_app.fusion.ranking import find_redundancy, oracle_accuracy, top_n_accuracy
-from stream_app.model.learning.calibrating import group_weights
 from stream_app.model.overview import facts
+from stream_app.training.calibrating import group_weights
 
 
 def findings(validation: Validation) -> dict[str, Any]:

@@ -2,10 +2,10 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from stream_app.engine.recorder import NO_CLASS
 from stream_app.evaluation import text
 from stream_app.fusion.ranking import TOPS
 from stream_app.model.model import Model
-from stream_app.model.records import NO_CLASS
 
 
 def report_page(found: text.Findings, model: Model) -> str:

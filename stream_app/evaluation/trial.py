@@ -10,11 +10,11 @@ from features.arrays import Bools, Floats, Ints
 from stream_app.fusion.combiner import Combiner, HeldOut
 from stream_app.fusion.registry import COMBINERS, MEMBERSHIP_COMBINERS
 from stream_app.fusion.rows import normalise
-from stream_app.model.learning.calibrating import fit_sharpness, sum_recent
-from stream_app.model.learning.table import WindowTable
 from stream_app.model.model import Model
 from stream_app.model.overview import facts
 from stream_app.temporal.rules import RULES, integrate, sum_by
+from stream_app.training.calibrating import fit_sharpness, sum_recent
+from stream_app.training.table import WindowTable
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from stream_app.errors import StridulaError
 from stream_app.evaluation.events import EventScore, detected_events, labelled_events, score_events
 from stream_app.evaluation.trial import Trial, try_model
 from stream_app.model.inputs import Example
-from stream_app.model.learning.folds import deal_folds
-from stream_app.model.learning.table import SYNTHETIC, WindowTable, describe_examples
 from stream_app.model.model import Model
-from stream_app.model.training import Settings, describe, fit
+from stream_app.training.folds import deal_folds
+from stream_app.training.learn import Settings, describe, fit
+from stream_app.training.table import SYNTHETIC, WindowTable, describe_examples
 
 FOLDS = 5
 _SHARE_OF_DESCRIBING = 0.3

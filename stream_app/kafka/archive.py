@@ -92,7 +92,7 @@ class Archive:
         self._partitions: dict[str, int] = {}
         self.bytes_read = 0
 
-    def twin(self) -> "Archive":
+    def twin(self) -> Archive:
         """One that knows what this one knows, but has its own clients and its own count."""
         twin = Archive(self._connection)
         twin._partitions = self._partitions

@@ -75,7 +75,7 @@ class Connection:
         transport = "SSL" if self.uses_tls else "PLAINTEXT"
         return f"SASL_{transport}" if self.username else transport
 
-    def tls_context(self) -> "ssl.SSLContext":
+    def tls_context(self) -> ssl.SSLContext:
         """The same trust and identity, for clients that use Python's own TLS."""
         import ssl
 

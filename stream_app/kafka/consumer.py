@@ -132,7 +132,7 @@ class ResultReader:
             self._handed_out[place] = offset + 1
         try:
             record: Result | Detection = self._decoders[topic].decode(message.value() or b"")
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             self.unreadable += 1
             return None
         if record.version > MESSAGE_VERSION:

@@ -5,7 +5,7 @@ import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from confluent_kafka import Message
@@ -34,7 +34,7 @@ class Bookmark(NamedTuple):
     checksum: int
 
 
-class Batch(NamedTuple, Generic[R]):
+class Batch[R: (Result, Detection)](NamedTuple):
     """Records, each with the Unix milliseconds of its publication, or the places reached."""
 
     records: list[tuple[R, int]]
@@ -45,7 +45,7 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
-def follow(
+def follow[R: (Result, Detection)](
     connection: Connection, kind: type[R], bookmarks: Mapping[int, Bookmark] | None
 ) -> Iterator[Batch[R]]:
     """Yield a batch, which may be empty, several times a second. Repeats are included.
@@ -104,7 +104,7 @@ def _published(message: Message) -> int:
     return stamp if 0 < stamp < now else now
 
 
-def _read(decoder: msgspec.json.Decoder[R], message: Message) -> R | None:
+def _read[R: (Result, Detection)](decoder: msgspec.json.Decoder[R], message: Message) -> R | None:
     try:
         try:
             record = decoder.decode(message.value() or b"")

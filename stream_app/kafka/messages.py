@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from stream_app.errors import InputError
-from stream_app.kafka.readings import decode_readings, encode_readings
+from stream_app.kafka.json_readings import decode_readings, encode_readings
 from stream_app.model.inputs import Chunk, Position, Readings
 
 MAX_VALUE_BYTES = 4 * 2**20

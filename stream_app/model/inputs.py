@@ -111,11 +111,17 @@ class Sound:
 
 @dataclass(frozen=True)
 class Span:
-    """A labelled stretch, in seconds from the recording's first sample; untimed is all of it."""
+    """A labelled stretch, in seconds from the recording's first sample; untimed is all of it.
+
+    A box has frequencies too. An `absent` span says only that its class is not there.
+    """
 
     label: str
     start_s: float | None = None
     end_s: float | None = None
+    low_hz: float | None = None
+    high_hz: float | None = None
+    absent: bool = False
 
 
 @dataclass(frozen=True)

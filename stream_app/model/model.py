@@ -13,10 +13,10 @@ from features.sensors.extractor import SensorExtractor
 from stream_app.errors import StridulaError
 from stream_app.fusion.combiner import Combiner
 from stream_app.fusion.rows import normalise, softmax
-from stream_app.model.archive import content_hash
 from stream_app.model.decisions import Calibration, Decisions, Familiarity, gate
-from stream_app.model.ensemble import Ensemble
+from stream_app.model.envelope import content_hash
 from stream_app.model.inputs import is_background
+from stream_app.model.members import Ensemble
 from stream_app.temporal.rules import RULES
 
 _LEAST_WEIGHT = 0.02

@@ -9,7 +9,11 @@ UNKNOWN = "unknown"
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A stretch of a stream (`stream`, `run` and `id`) or of a file (`path`), and its label."""
+    """A stretch of a stream (`stream`, `run` and `id`) or of a file (`path`), and its label.
+
+    `missing` names the sensor channels that it was judged without. `departure` says how far it
+    lies from normal, where 1 is the alarm's threshold, and `departing` by which channels most.
+    """
 
     version: int
     model: str
@@ -23,6 +27,9 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     end: datetime | None = None
     label: str
     confidence: float
+    missing: tuple[str, ...] = ()
+    departure: float | None = None
+    departing: tuple[str, ...] = ()
 
 
 class Result(Record, frozen=True, kw_only=True, omit_defaults=True):
@@ -52,3 +59,5 @@ class Detection(Record, frozen=True, kw_only=True, omit_defaults=True):
     profile: dict[str, dict[str, float]]
     template: dict[str, dict[str, float]]
     chunks: ChunkRange | None = None
+    low_hz: float | None = None
+    high_hz: float | None = None

@@ -7,9 +7,9 @@ from features.audio.extractor import AudioExtractor
 from features.sensors.extractor import SensorExtractor
 from stream_app.classifiers.registry import CLASSIFIERS
 from stream_app.fusion.registry import STORED_CLASSES
-from stream_app.model.archive import read_archive, write_archive
 from stream_app.model.decisions import Calibration, Familiarity
-from stream_app.model.ensemble import Ensemble, Member
+from stream_app.model.envelope import read_archive, write_archive
+from stream_app.model.members import Ensemble, Member
 from stream_app.model.model import ClassSummary, Model
 
 _CLASSES: tuple[type, ...] = (

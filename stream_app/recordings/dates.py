@@ -136,7 +136,7 @@ def _parse_date(text: str, day_first: bool) -> datetime | None:
             parser.parse(text, default=default, dayfirst=day_first)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     swapped = numeric and one.day != int(numeric[1 if day_first else 3])
     return None if one != other or swapped else one

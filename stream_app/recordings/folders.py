@@ -46,7 +46,7 @@ def folder_entries(
     return entries + _by_class_folder(folder, recordings, marked, note)
 
 
-def _label_table(path: Path, label_column: str | None, finder: "_Finder") -> LabelTable | None:
+def _label_table(path: Path, label_column: str | None, finder: _Finder) -> LabelTable | None:
     if raven := read_raven(path, label_column):
         return raven
     try:
@@ -154,4 +154,4 @@ class _Finder:
 
 
 def _shared(one: list[str], other: list[str]) -> int:
-    return len(list(takewhile(bool, map(str.__eq__, one, other))))
+    return len(list(takewhile(bool, map(str.__eq__, one, other, strict=False))))

@@ -37,7 +37,7 @@ def is_sensor_table(path: Path) -> bool:
         return emptied or read_table(path, _names_a_time) is not None
     except NoHeaderError:
         return False
-    except (InputError, OSError):
+    except InputError, OSError:
         return True
 
 

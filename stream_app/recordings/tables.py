@@ -67,7 +67,7 @@ class Table:
         """Trimmed text, shaped (rows, columns). Empty rows are left out, short ones padded."""
         return self._body[0]
 
-    def without(self, rows: Bools) -> "Table":
+    def without(self, rows: Bools) -> Table:
         """The table less the rows marked."""
         lines = self.left_out | frozenset(self._body[1][rows].tolist())
         return replace(self, left_out=lines) if rows.any() else self

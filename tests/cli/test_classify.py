@@ -12,16 +12,16 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from stream_app.batch.formats import FORMATS
 from stream_app.cli.classify import FORMAT_NAMES, classify
+from stream_app.engine.replay import replay
 from stream_app.errors import StridulaError
 from stream_app.model.inputs import Example, Span
-from stream_app.model.replay import replay
 from stream_app.model.store import load_model, save_model
-from stream_app.model.training import train
-from stream_app.recordings.batch.formats import FORMATS
 from stream_app.recordings.examples import load_examples
 from stream_app.recordings.sources import open_source
 from stream_app.synthetic import SPECIES, cricket_song
+from stream_app.training.learn import train
 from tests.support.environment import run_stridula
 from tests.support.models import CRICKET_RATE, Sound, movement
 from tests.support.recordings import write_audio

@@ -1,18 +1,9 @@
-from contextlib import closing
-
 import pytest
 from playwright.sync_api import expect
 
-from stream_app.dashboard.history import History
 from stream_app.dashboard.server import open_page
 from tests.support.browser import chromium
 from tests.support.field import Client, Field
-
-
-@pytest.fixture
-def history(tmp_path):
-    with closing(History(tmp_path / "data", clip_limit_bytes=10**9)) as opened:
-        yield opened
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ import pytest
 import soundfile
 from confluent_kafka.admin import NewTopic
 
-from stream_app.dashboard import unknown
-from stream_app.dashboard.history import History
 from stream_app.dashboard.server import open_page
+from stream_app.history import unknown
+from stream_app.history.data_folder import History
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.embedded import embedded_cluster
 from stream_app.kafka.follower import Batch

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stream_app.errors import StridulaError
-from stream_app.model import archive
+from stream_app.model import envelope as archive
 from stream_app.model.inputs import Span
 from stream_app.model.store import load_model, save_model
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from stream_app.model.inputs import Example, Readings, Sound, Span
 from stream_app.model.store import save_model
-from stream_app.model.training import train
 from stream_app.synthetic import SPECIES, cricket_song
+from stream_app.training.learn import train
 
 CRICKET_RATE = 16_000
 SENSOR_RATE = 50

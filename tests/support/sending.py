@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from stream_app.capture.feed import Feed
+from stream_app.capture.settings import SourceSettings
 from stream_app.kafka import messages
-from stream_app.kafka.sources.feed import Feed
-from stream_app.kafka.sources.settings import SourceSettings
 from stream_app.kafka.topics import Topic, ensure_topics
 from stream_app.model.inputs import Position
 from tests.support.environment import STRIDULA

@@ -10,11 +10,11 @@ from functools import cache
 import msgspec
 import numpy as np
 
+from stream_app.engine.engine import Engine
+from stream_app.engine.replay import replay
 from stream_app.kafka.messages import encode
 from stream_app.kafka.topics import Topic
-from stream_app.model.engine import Engine
 from stream_app.model.inputs import Chunk
-from stream_app.model.replay import replay
 from stream_app.synthetic import SPECIES, cricket_song
 from tests.support.models import Sound
 from tests.support.workers import PATIENCE_S, patient_producer

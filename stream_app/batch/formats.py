@@ -1,0 +1,158 @@
+"""The result formats. To add one, subclass `Format` and list it in `FORMATS`."""
+
+import io
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import msgspec
+
+from stream_app.batch.orders import Event, Heard, Settings, printable
+from stream_app.model.results import Detection, Result
+from stream_app.recordings.tables import write_csv
+
+if TYPE_CHECKING:
+    from stream_app.model.model import Model
+
+
+class Format:
+    """One output file: a header, then each recording's rows.
+
+    A format writes either records as they come, or a recording's whole events at its end.
+    """
+
+    suffix: ClassVar[str]
+    of_events: ClassVar[bool] = False
+    holds_many: ClassVar[bool] = True
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self._model, self._settings = model, settings
+
+    def header(self) -> bytes:
+        return b""
+
+    def records(self, records: Sequence[Result | Detection]) -> bytes:
+        """Called in any process and in any order."""
+        return b""
+
+    def events(self, heard: Heard, events: list[Event]) -> bytes:
+        """Called once for each recording, in order."""
+        return b""
+
+
+class JsonLines(Format):
+    suffix = ".jsonl"
+
+    def records(self, records: Sequence[Result | Detection]) -> bytes:
+        return msgspec.json.Encoder().encode_lines(records)
+
+
+class Csv(Format):
+    suffix = ".csv"
+
+    def header(self) -> bytes:
+        names = ["path", "start_s", "end_s", "start", "end", "label", "confidence"]
+        if self._settings.per == "event":
+            return table_bytes([[*names, "continues"]])
+        degrees = [f"membership:{name}" for name in self._model.classes]
+        return table_bytes([[*names, "top", "present", *degrees]])
+
+    def records(self, records: Sequence[Result | Detection]) -> bytes:
+        return table_bytes(map(self._row, records))
+
+    def _row(self, record: Result | Detection) -> list[object]:
+        row: list[object] = [record.path, record.start_s, record.end_s]
+        row += [utc_text(record.start), utc_text(record.end), record.label, record.confidence]
+        if isinstance(record, Detection):
+            return [*row, "true" if record.continues else "false"]
+        degrees = map(record.memberships.get, self._model.classes)
+        return [*row, record.top, "|".join(record.present), *degrees]
+
+
+class Raven(Format):
+    """Begin times run on across the recordings, as in Raven's view of a file sequence."""
+
+    suffix = ".selections.txt"
+    of_events = True
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        super().__init__(model, settings)
+        self._selections, self._elapsed_s = 0, 0.0
+
+    def header(self) -> bytes:
+        return (
+            b"Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\t"
+            b"High Freq (Hz)\tBegin File\tBegin Path\tFile Offset (s)\tAnnotation\tConfidence\t"
+            b"Start (UTC)\n"
+        )
+
+    def events(self, heard: Heard, events: list[Event]) -> bytes:
+        path = Path(heard.path).absolute()
+        band = (0.0, min(heard.rate, self._model.rate) / 2)
+        rows = [
+            [
+                *(number, "Spectrogram 1", self._settings.channel or 1),
+                *(_fixed(self._elapsed_s + time) for time in (event.start_s, event.end_s)),
+                *(*band, path.name, printable(path), _fixed(event.start_s)),
+                *(event.label, event.confidence, utc_text(heard.time_at(event.start_s))),
+            ]
+            for number, event in enumerate(events, self._selections + 1)
+        ]
+        self._selections += len(events)
+        self._elapsed_s += heard.stretches[-1][1]
+        return table_bytes(rows, "\t")
+
+
+class Audacity(Format):
+    suffix = ".txt"
+    of_events = True
+    holds_many = False
+
+    def events(self, heard: Heard, events: list[Event]) -> bytes:
+        rows = [[_fixed(event.start_s), _fixed(event.end_s), event.label] for event in events]
+        return table_bytes(rows, "\t")
+
+
+class BirdNet(Format):
+    """A class has one name, unless it is written `Scientific name_Common name` as in BirdNET."""
+
+    suffix = ".birdnet.csv"
+    of_events = True
+
+    def header(self) -> bytes:
+        return b"Start (s),End (s),Scientific name,Common name,Confidence,File\n"
+
+    def events(self, heard: Heard, events: list[Event]) -> bytes:
+        return table_bytes(
+            [event.start_s, event.end_s, *_two_names(event.label), event.confidence, heard.path]
+            for event in events
+        )
+
+
+FORMATS: dict[str, type[Format]] = {
+    "jsonl": JsonLines,
+    "csv": Csv,
+    "raven": Raven,
+    "audacity": Audacity,
+    "birdnet": BirdNet,
+}
+
+
+def table_bytes(rows: Iterable[Iterable[object]], separator: str = ",") -> bytes:
+    text = io.StringIO()
+    write_csv(text, rows, separator)
+    return text.getvalue().encode()
+
+
+def utc_text(time: datetime | None) -> str | None:
+    return time.isoformat().replace("+00:00", "Z") if time else None
+
+
+def _fixed(seconds: float) -> str:
+    return f"{seconds:.6f}"
+
+
+def _two_names(label: str) -> tuple[str, str]:
+    scientific, _, common = label.partition("_")
+    return (scientific, common) if common and " " in scientific else (label, label)

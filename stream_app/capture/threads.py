@@ -1,0 +1,93 @@
+"""Running sources side by side, each in its own thread, into one `Sender`."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from stream_app.capture.card import send_card
+from stream_app.capture.feed import Feed, Stopped
+from stream_app.capture.folder import follow_folder
+from stream_app.capture.playback import send_files
+from stream_app.capture.settings import Kind, SourceSettings
+from stream_app.errors import StridulaError
+from stream_app.kafka.sender import DeliveryError, Sender
+
+STOP_S = 2.0  # for sources to finish; one that is stuck in a read is left behind
+LAST_DELIVERY_S = 3.0
+
+
+class Sending:
+    """Starts the sources. What goes wrong with one is logged, and the others carry on."""
+
+    def __init__(self, sender: Sender, sources: Sequence[SourceSettings]) -> None:
+        self._sender = sender
+        self._stop = threading.Event()
+        self._feeds = [Feed(sender, source.name, source, self._stop) for source in sources]
+        self._running = {
+            threading.Thread(target=_run, args=(feed,), daemon=True): feed for feed in self._feeds
+        }
+        for thread in self._running:
+            thread.start()
+
+    @property
+    def seconds(self) -> float:
+        return sum(feed.seconds for feed in self._feeds)
+
+    @property
+    def failed(self) -> bool:
+        return any(feed.failed for feed in self._feeds)
+
+    def finish(self, tick: Callable[[], None]) -> None:
+        """Call `tick` often until all sources end or Ctrl-C comes, then close the sender."""
+        try:
+            for thread in self._running:
+                while thread.is_alive():
+                    self._sender.check()
+                    time.sleep(0.05)  # before Python 3.13, Ctrl-C in `join` loses the thread
+                    tick()
+            self._sender.close()
+        except KeyboardInterrupt:
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        self._stop.set()
+        deadline = time.monotonic() + STOP_S
+        for thread, feed in self._running.items():
+            thread.join(deadline - time.monotonic())
+            if feed.settings.kind in (Kind.URL, Kind.CARD) and not (feed.seconds or feed.failed):
+                feed.fail("it never gave any audio")
+        self._sender.close(patience_s=LAST_DELIVERY_S)
+
+
+def _run(feed: Feed) -> None:
+    try:
+        _runner(feed.settings)(feed)
+    except Stopped:
+        if not feed.settings.follow:
+            feed.fail("stopped before the end of the recording")
+    except DeliveryError:
+        feed.failed = True  # closing the sender says why, once for all sources
+    except (StridulaError, OSError) as error:
+        feed.fail(error)
+    except BaseException:
+        feed.failed = True
+        raise
+
+
+def _runner(settings: SourceSettings) -> Callable[[Feed], None]:
+    """FFmpeg and libsndfile are loaded only for the sources that need them."""
+    match settings.kind:
+        case Kind.PIPE:
+            from stream_app.capture.pipe import send_pipe
+
+            return send_pipe
+        case Kind.URL:
+            from stream_app.capture.network import send_url
+
+            return send_url
+        case Kind.CARD:
+            return send_card
+        case Kind.FOLDER if settings.follow:
+            return follow_folder
+        case _:
+            return send_files

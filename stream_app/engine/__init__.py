@@ -1,0 +1,1 @@
+"""Pushed samples in, results and detections out."""

@@ -1,0 +1,135 @@
+"""One unbroken stretch of a run: its samples, its recent windows, and where they lie in the log."""
+
+from collections import deque
+from typing import NamedTuple
+
+from features.arrays import Array, Floats
+from features.extractor import Overlaps, Stretch
+from stream_app.engine.samples import joined
+from stream_app.model.model import Model
+from stream_app.temporal.events import Cutting, EventBuilder
+
+REPEAT_HORIZON_S = 5
+_PIECE_S = 10
+_LEAST_PIECE_WINDOWS = 8
+_UNCUT_S = 3
+_LEAST_UNCUT_WINDOWS = 3
+
+
+class RunKey(NamedTuple):
+    stream: str
+    run: str
+    partition: int
+
+
+class Mark(NamedTuple):
+    """A message: the sample where it stops, its log offset, and the Unix time it gives sample 0."""
+
+    stop: int
+    position: int
+    origin: float | None
+
+
+class Window(NamedTuple):
+    number: int
+    profile: Floats
+    evidence: Floats
+    votes: Floats
+
+
+def cutting(model: Model) -> Cutting:
+    every = max(round(_PIECE_S / model.hop_s), _LEAST_PIECE_WINDOWS)
+    return Cutting(every, max(round(_UNCUT_S / model.hop_s), _LEAST_UNCUT_WINDOWS))
+
+
+class Segment:
+    """If its start is known, results begin at once; otherwise each waits for its K windows.
+
+    `start_proof` is the log offset from which a new reader would know the start too. A segment
+    `at_origin` begins its run, and gets one result even if it is shorter than a window. `reach` is
+    how many samples earlier the first message that a sample depends on may lie.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        key: RunKey,
+        rate: float,
+        first: int,
+        *,
+        at_origin: bool,
+        start_proof: int | None,
+        marks: deque[Mark],
+        reach: int = 0,
+    ) -> None:
+        self.key, self.rate, self.first, self.stop = key, rate, first, first
+        self.start_known, self.end_known, self.padded = start_proof is not None, False, False
+        self._at_origin = at_origin
+        self.marks = marks
+        self.first_window = self.next_window = model.extractor.first_window_from(first, rate)
+        self.due = model.extractor.window_stop(self.next_window, rate)
+        self.recent: deque[Window] = deque(maxlen=model.span)
+        self.decision: tuple[int, float] | None = None
+        self.events = EventBuilder(cutting(model), self.start_known)
+        self._model, self._start_proof, self._reach = model, start_proof, reach
+        self._pieces: list[Array] = []
+        self._pieces_offset = first
+        self._overlaps: Overlaps = {}
+
+    def append(self, samples: Array) -> None:
+        self._pieces.append(samples)
+        self.stop += len(samples)
+
+    def take(self) -> Stretch | None:
+        """The windows that have become complete. Samples that no later one needs are let go."""
+        extractor = self._model.extractor
+        if self.stop < self.due:
+            if self.end_known and self._at_origin and self.next_window == self.first_window:
+                self.first_window, self.next_window, self.padded = 0, 1, True
+                return Stretch(
+                    extractor.padded(joined(self._pieces), self.rate), self.rate, 0, 0, 1
+                )
+            return None
+        samples, first = joined(self._pieces), self.next_window
+        self.next_window = extractor.windows_before(self.stop, self.rate)
+        self.due = extractor.window_stop(self.next_window, self.rate)
+        place = self._pieces_offset, first, self.next_window - first
+        stretch = Stretch(samples, self.rate, *place, overlaps=self._overlaps)
+        kept = extractor.window_start(self.next_window, self.rate)
+        self._pieces, self._pieces_offset = [samples[kept - self._pieces_offset :].copy()], kept
+        return stretch
+
+    def mark_at(self, sample: float) -> Mark:
+        """The message in which a sample arrived."""
+        found = self.marks[-1]
+        for mark in reversed(self.marks):
+            if mark.stop <= sample:
+                break
+            found = mark
+        return found
+
+    def position_before(self, sample: float) -> int:
+        """The log offset from which a reader gets this sample as this one did."""
+        return self.mark_at(sample - self._reach).position
+
+    def horizon_position(self) -> int:
+        """The log offset from which a reader sees this segment outlast the horizon of repeats."""
+        before = [mark for mark in self.marks if mark.stop <= self._horizon() - self._reach]
+        return (before[-1] if before else self.marks[0]).position
+
+    def _horizon(self) -> int:
+        return self.stop - int(REPEAT_HORIZON_S * self.rate) - 1
+
+    def release(self) -> int:
+        """Forget the messages that are no longer needed, and return the first offset that is."""
+        span, needed = self._model.span, self.events.needed_window
+        window = self.first_window if needed is None else needed + span // 2 - span + 1
+        sample = self.first  # an event in the first window begins here, before that window does
+        if window > self.first_window:
+            sample = self._model.extractor.window_start(window, self.rate)
+        sample = min(sample, self._horizon()) - self._reach
+        while len(self.marks) > 1 and self.marks[1].stop <= sample:
+            self.marks.popleft()
+        if self._start_proof is not None and window <= self.first_window:
+            return min(self._start_proof, self.marks[0].position)
+        return self.marks[0].position

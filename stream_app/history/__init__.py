@@ -1,0 +1,1 @@
+"""Detections, clips and reviews on disk."""

@@ -1,0 +1,121 @@
+"""The samples of sounds, kept on disk within a limit that reviewed sounds do not count towards."""
+
+import io
+import math
+import threading
+from collections import defaultdict, deque
+from pathlib import Path
+from sqlite3 import Connection
+
+import numpy as np
+
+from stream_app.errors import InputError
+from stream_app.files import atomic_path
+from stream_app.history.database import Database
+from stream_app.history.joining import join, overlap
+from stream_app.kafka.archive import Archive, Samples, extent
+from stream_app.model.inputs import Chunk, Readings
+from stream_app.model.results import Detection
+from stream_app.recordings.clips import wav_bytes
+from stream_app.recordings.sources import open_source
+from stream_app.recordings.tables import write_csv
+
+PRE_ROLL_S = 2.0
+POST_ROLL_S = 1.0
+_TRIM_TO = 0.95  # of the limit, so that not every new clip calls for a count
+
+
+def fetch_clip(archive: Archive, detection: Detection) -> Samples | None:
+    """A detection's samples with their context, or None if Kafka no longer holds them."""
+    start_s, end_s = detection.start_s - PRE_ROLL_S, detection.end_s + POST_ROLL_S
+    clip = join(archive.around(detection, start_s, end_s, detection.chunks), start_s, end_s)
+    if clip is None or overlap(clip, detection.start_s, detection.end_s) <= 0:
+        return None
+    return clip
+
+
+def clip_file(clip: Samples) -> tuple[str, bytes]:
+    """The suffix and content of a file that `stridula train` reads."""
+    if isinstance(clip, Chunk):
+        return ".wav", wav_bytes(clip.samples, clip.rate)
+    text = io.StringIO()
+    rows = np.column_stack([clip.times, clip.values]).tolist()
+    write_csv(text, [("time_s", *clip.names)])
+    write_csv(text, ([None if math.isnan(value) else value for value in row] for row in rows))
+    return ".csv", text.getvalue().encode()
+
+
+class ClipStore:
+    """Safe to share between threads."""
+
+    def __init__(self, database: Database, folder: Path, limit_bytes: int) -> None:
+        self.folder = folder
+        self._database = database
+        self._limit = limit_bytes
+        self._lock = threading.Lock()
+        self._held = 0
+        self._trim()
+
+    def load(self, sound: int) -> Samples | None:
+        """A stored clip, on the clock of the sound's `start_s`."""
+        if (stored := self._stored(sound)) is None:
+            return None
+        path, start_s = stored
+        try:
+            source = open_source(path)
+            if isinstance(source, Readings):
+                return source
+            samples = np.concatenate(list(source.blocks()))
+        except InputError, OSError:  # removed just now, or damaged
+            return None
+        offset = round(start_s * source.rate)
+        return Chunk(stream=path.name, samples=samples, rate=source.rate, offset=offset)
+
+    def has(self, sound: int) -> bool:
+        return self._stored(sound) is not None
+
+    def save(self, sound: int, clip: Samples) -> None:
+        suffix, content = clip_file(clip)
+        with self._lock:
+            with atomic_path(self.folder / f"{sound}{suffix}") as scratch:
+                scratch.write_bytes(content)
+            with self._database.writing() as db:
+                row = (sound, f"{sound}{suffix}", len(content), extent(clip)[0])
+                db.execute("INSERT OR REPLACE INTO clips VALUES (?, ?, ?, ?)", row)
+            self._held += len(content)
+            if self._held > self._limit:
+                self._trim()
+
+    def remove(self, db: Connection, sound: int) -> None:
+        for (file,) in db.execute("SELECT file FROM clips WHERE sound = ?", (sound,)).fetchall():
+            (self.folder / file).unlink(missing_ok=True)
+        db.execute("DELETE FROM clips WHERE sound = ?", (sound,))
+
+    def _stored(self, sound: int) -> tuple[Path, float] | None:
+        with self._database.reading() as db:
+            row = db.execute("SELECT file, start_s FROM clips WHERE sound = ?", (sound,)).fetchone()
+        if row is None or not (self.folder / row[0]).exists():
+            return None
+        return self.folder / row[0], row[1]
+
+    def _trim(self) -> None:
+        """Remove the oldest clips of whichever class takes most room, so rare ones stay longest."""
+        clips: dict[str, deque[tuple[int, int]]] = defaultdict(deque)
+        room: dict[str, int] = defaultdict(int)
+        with self._database.writing() as db:
+            for label, sound, size in db.execute(
+                "SELECT predicted, sound, bytes FROM clips CROSS JOIN sounds ON id = sound"
+                " WHERE reviewed = 0 ORDER BY sound"
+            ):
+                clips[label].append((sound, size))
+                room[label] += size
+            self._held = sum(room.values())
+            target = self._limit * _TRIM_TO if self._held > self._limit else self._limit
+            while self._held > target:
+                label = max(room, key=room.__getitem__)
+                sound, size = clips[label].popleft()
+                self.remove(db, sound)
+                # Older sounds still waiting for a clip would be the first to lose it again.
+                db.execute("DELETE FROM wanted WHERE label = ? AND sound < ?", (label, sound))
+                room[label] -= size
+                self._held -= size

@@ -1,0 +1,130 @@
+"""The data folder: everything that the page keeps, and the changes that touch several parts."""
+
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from sqlite3 import Connection
+
+from stream_app.history.clips import ClipStore, fetch_clip
+from stream_app.history.database import Database
+from stream_app.history.listening import add_listening
+from stream_app.history.reviews import ReviewFolder
+from stream_app.history.sounds import (
+    NoSuchSound,
+    Sound,
+    add_labels,
+    add_sound,
+    get_sound,
+    set_review,
+    span_ms,
+)
+from stream_app.kafka.archive import Archive
+from stream_app.kafka.follower import Batch, Bookmark
+from stream_app.model.results import Detection, Result
+
+_REVIEWED = ""  # in `wanted`, in place of a class: the limit on clips never cancels these
+
+
+class History:
+    """Safe to share between threads."""
+
+    def __init__(self, folder: Path, clip_limit_bytes: int) -> None:
+        self.database = Database(folder / "history.sqlite")
+        self.clips = ClipStore(self.database, folder / "clips", clip_limit_bytes)
+        self.reviews = ReviewFolder(self.database, self.clips.folder, folder / "reviews")
+        self.reviews.write()
+        self._last_wanted = _REVIEWED
+
+    def close(self) -> None:
+        self.database.close()
+
+    def bookmarks(self, topic: str) -> dict[int, Bookmark]:
+        query = "SELECT partition, offset, checksum FROM bookmarks WHERE topic = ?"
+        with self.database.reading() as db:
+            return {row[0]: Bookmark(*row[1:]) for row in db.execute(query, (topic,))}
+
+    def add_detections(self, topic: str, batch: Batch[Detection]) -> None:
+        """A bookmark never gets ahead of what is stored, so a crash only means reading again."""
+        with self.database.writing() as db:
+            for detection, published_ms in batch.records:
+                add_sound(db, detection, published_ms)
+            _move_bookmarks(db, topic, batch.bookmarks)
+
+    def add_results(self, topic: str, batch: Batch[Result]) -> dict[str, int]:
+        """Note who listened when, and give the time at which each station was last heard."""
+        spans: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        heard: dict[str, int] = {}
+        for result, published_ms in batch.records:
+            spans[result.stream or ""].append(span_ms(result, published_ms))
+            heard[result.stream or ""] = published_ms
+        of_each_model = {result.model: result for result, _ in batch.records}
+        with self.database.writing() as db:
+            for station, listened in spans.items():
+                add_listening(db, station, listened)
+            db.executemany(
+                "INSERT INTO stations VALUES (?, ?)"
+                " ON CONFLICT (name) DO UPDATE SET heard_ms = max(heard_ms, excluded.heard_ms)",
+                heard.items(),
+            )
+            for result in of_each_model.values():
+                add_labels(db, result.memberships)
+            _move_bookmarks(db, topic, batch.bookmarks)
+        return heard
+
+    def stations(self, limit: int) -> list[tuple[str, int]]:
+        """The stations heard most lately, and when."""
+        query = "SELECT name, heard_ms FROM stations ORDER BY heard_ms DESC LIMIT ?"
+        with self.database.reading() as db:
+            return db.execute(query, (limit,)).fetchall()
+
+    def sound(self, number: int) -> tuple[Sound, Detection]:
+        with self.database.reading() as db:
+            return get_sound(db, number)
+
+    def review(self, number: int, label: str | None) -> Sound:
+        """Label a sound, or take its review back. A clip that is not on disk yet is asked for."""
+        with self.database.writing() as db:
+            sound = set_review(db, number, label)
+            if sound.reviewed and not self.clips.has(number):
+                db.execute("INSERT OR IGNORE INTO wanted VALUES (?, ?)", (_REVIEWED, number))
+        if sound.reviewed:
+            self.reviews.write()
+        else:
+            self.reviews.withdraw(number)
+        return sound
+
+    def keep_clip(self, number: int, archive: Archive) -> bool:
+        """Put a sound's clip on disk if Kafka still holds it, and say whether it is there."""
+        if not self.clips.has(number):
+            if (clip := fetch_clip(archive, self.sound(number)[1])) is None:
+                return False
+            self.clips.save(number, clip)
+            if self.sound(number)[0].reviewed:
+                self.reviews.write()
+        return True
+
+    def keep_wanted_clip(self, archive: Archive) -> bool:
+        """Fetch one missing clip, and say whether any was missing.
+
+        Classes take turns, newest sound first, so that a chorus cannot crowd out a rare call.
+        """
+        with self.database.reading() as db:
+            label, number = db.execute(
+                "SELECT label, max(sound) FROM wanted WHERE label = coalesce("
+                " (SELECT min(label) FROM wanted WHERE label > ?),"
+                " (SELECT min(label) FROM wanted))",
+                (self._last_wanted,),
+            ).fetchone()
+        if number is None:
+            return False
+        self._last_wanted = label
+        with suppress(NoSuchSound):
+            self.keep_clip(number, archive)
+        with self.database.writing() as db:
+            db.execute("DELETE FROM wanted WHERE label = ? AND sound = ?", (label, number))
+        return True
+
+
+def _move_bookmarks(db: Connection, topic: str, bookmarks: dict[int, Bookmark]) -> None:
+    rows = [(topic, partition, *bookmark) for partition, bookmark in bookmarks.items()]
+    db.executemany("INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?)", rows)

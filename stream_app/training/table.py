@@ -1,0 +1,170 @@
+"""The described and labelled windows that training learns from, computed once."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from features.arrays import Array, Bools, Floats, Ints
+from features.audio.extractor import AudioExtractor
+from features.extractor import Extractor, Stretch
+from stream_app.errors import InputError, StridulaError
+from stream_app.model.inputs import Example, Readings
+from stream_app.training.excerpts import Timeline, pick_excerpts, windows_per_excerpt
+from stream_app.training.labelling import Described, label_windows
+from stream_app.training.noises import NOISES
+from stream_app.training.variants import Variant, Variants
+
+SYNTHETIC = -1
+_WINDOW_BUDGET = 24_000
+_LEAST_EXCERPTS_PER_CLASS = 16
+_SYNTHETIC_SOUNDS = 360
+
+
+@dataclass(frozen=True)
+class WindowTable:
+    """One row per window. The label one past the last class means none of the classes.
+
+    A clip is one labelled span; its original rows are consecutive and in order of time. Rows that
+    are not `learnable` lie in a clip but seem not to hold its sound.
+    """
+
+    vectors: Floats
+    levels: Floats
+    labels: Ints
+    examples: Ints
+    spans: Ints
+    groups: Ints
+    original: Bools
+    learnable: Bools
+
+    def __getitem__(self, rows: Array) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @classmethod
+    def join(cls, tables: Sequence[Self]) -> Self:
+        names = [field.name for field in fields(cls)]
+        return cls(*(np.concatenate([getattr(table, name) for table in tables]) for name in names))
+
+    def without_vectors(self) -> Self:
+        """The same rows, cheap to select from."""
+        return replace(self, vectors=self.vectors[:, :0])
+
+    def clips(self) -> Ints:
+        """A number for each row that is the same within a clip."""
+        source = np.where(self.examples == SYNTHETIC, self.groups, self.examples).astype(np.int64)
+        return np.unique((source << 32) + self.spans, return_inverse=True)[1]
+
+
+def describe_examples(
+    extractor: Extractor,
+    examples: Sequence[Example],
+    classes: tuple[str, ...],
+    progress: Callable[[float], None],
+    skip: Callable[[str], None],
+    *,
+    augment: bool = True,
+) -> WindowTable:
+    """An example that cannot be read is named to `skip` and has no rows."""
+    describer = _Describer(extractor, examples, classes, augment)
+    tables = []
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        jobs = [pool.submit(describer.synthetic)]
+        jobs += [pool.submit(describer.example, index) for index in range(len(examples))]
+        try:
+            for done, job in enumerate(jobs):
+                try:
+                    tables += job.result()
+                except InputError as error:
+                    name = examples[done - 1].name
+                    skip(str(error) if name in str(error) else f"{name}: {error}")
+                progress(done / len(examples))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    if not tables:
+        raise StridulaError("none of the recordings could be used")
+    return WindowTable.join(tables)
+
+
+class _Describer:
+    def __init__(
+        self,
+        extractor: Extractor,
+        examples: Sequence[Example],
+        classes: tuple[str, ...],
+        augment: bool,
+    ) -> None:
+        self.augment = augment
+        self.extractor, self.examples, self.classes = extractor, examples, classes
+        self.groups = np.unique([example.group for example in examples], return_inverse=True)[1]
+        sources = [example.source for example in examples]
+        rates = [source.rate for source in sources if not isinstance(source, Readings)]
+        self.variants = Variants(extractor, rates)
+        recordings = Counter(
+            label for example in examples for label in {span.label for span in example.spans}
+        )
+        excerpts = _WINDOW_BUDGET / windows_per_excerpt(extractor) / len(classes)
+        excerpts = max(excerpts, _LEAST_EXCERPTS_PER_CLASS)
+        self.shares = {label: excerpts / count for label, count in recordings.items()}
+        self.quotas = {label: math.ceil(share) for label, share in self.shares.items()}
+
+    def example(self, index: int) -> list[WindowTable]:
+        example, random = self.examples[index], np.random.default_rng(index)
+        excerpts = pick_excerpts(self.extractor, example, self.quotas, random)
+        if example.spans and not excerpts:
+            raise InputError("it has no samples where its labels are")
+        # A class with more recordings than its budget has variety enough without altering them all.
+        alter = self.augment and any(
+            random.random() < self.shares[span.label] for span in example.spans
+        )
+        originals, altered = [], []
+        for excerpt in excerpts:
+            originals.append(self._described(self.variants.original(excerpt), excerpt.start_s))
+            for variant in self.variants.altered(excerpt, random) if alter else []:
+                altered.append(self._described(variant, excerpt.start_s))
+        labels = np.array(
+            [self.classes.index(span.label) for span in example.spans] + [len(self.classes)]
+        )
+        return [
+            WindowTable(
+                *(part.vectors[rows], part.levels[rows], labels[spans]),
+                *(np.full(len(rows), index), spans, np.full(len(rows), self.groups[index])),
+                *(np.full(len(rows), number < len(originals)), learnable),
+            )
+            for number, (part, rows, spans, learnable) in enumerate(
+                label_windows(self.extractor, Timeline(example.spans), originals, altered)
+            )
+        ]
+
+    def _described(self, variant: Variant, start_s: float) -> Described:
+        extractor = self.extractor
+        centres = np.arange(variant.stretch.windows) * extractor.hop_s + extractor.window_s / 2
+        return Described(*extractor.describe([variant.stretch]), start_s + centres * variant.speed)
+
+    def synthetic(self) -> list[WindowTable]:
+        """One window of each of many noises, which belong to no class. Sensors have none."""
+        extractor, random = self.extractor, np.random.default_rng(0)
+        if not (self.augment and isinstance(extractor, AudioExtractor)):
+            return []
+        length = max(1 << (extractor.window_stop(0, extractor.rate) - 1).bit_length(), 4096)
+        parts = []
+        for sound in range(_SYNTHETIC_SOUNDS):
+            samples = NOISES[sound % len(NOISES)](length, random)
+            heard = extractor.rate * random.choice([1, 1, 1, 0.726, 0.5])
+            parts.append(extractor.describe([Stretch(samples, extractor.rate, 0, 0, 1, heard)]))
+        vectors, levels = map(np.concatenate, zip(*parts, strict=True))
+        count = len(parts)
+        return [
+            WindowTable(
+                *(vectors, levels, np.full(count, len(self.classes)), np.full(count, SYNTHETIC)),
+                *(np.zeros(count, int), -1 - np.arange(count), *np.ones((2, count), bool)),
+            )
+        ]

@@ -1,0 +1,1 @@
+"""The Faust service that classifies what arrives in Kafka."""

@@ -1,0 +1,157 @@
+"""From the messages of one assignment of partitions to the messages that answer them."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from stream_app.engine.engine import Engine
+from stream_app.engine.grid import channel_columns, missing_channels
+from stream_app.errors import InputError
+from stream_app.kafka.messages import MAX_NAME_BYTES, Headers, Rejection, decode, encode
+from stream_app.kafka.topics import Topic
+from stream_app.model.inputs import Outcome, Position, Readings
+from stream_app.model.model import Model
+from stream_app.model.results import MESSAGE_VERSION, Record
+from stream_app.worker.acks import Ledger
+from stream_app.worker.idle import IdleRuns, end_marker
+from stream_app.worker.metrics import REJECTED, Metrics
+from stream_app.worker.settings import WorkerSettings
+
+log = logging.getLogger(__name__)
+_MESSAGES_AT_ONCE = 250  # however short, each may complete a window, which takes memory
+_to_json = msgspec.json.Encoder().encode
+
+
+class Incoming(Protocol):
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    value: bytes
+    key: bytes | None
+    partition: int = -1  # by the key
+    headers: Headers = ()
+
+
+class Processor:
+    """A thin loop around the engine. It knows no Kafka client: output goes to `send`."""
+
+    def __init__(
+        self,
+        model: Model,
+        source: str,
+        settings: WorkerSettings,
+        metrics: Metrics,
+        send: Callable[[Outgoing], None],
+    ) -> None:
+        self._engine = Engine(model, topic=source)
+        self._channels = model.channels
+        self._ledger = Ledger()
+        self._idle = IdleRuns(settings.idle_timeout, settings.max_streams)
+        self._source = source
+        self._settings = settings
+        self._metrics = metrics
+        self._send = send
+        self._unlogged: tuple[int, Rejection] | None = None
+
+    def process(self, messages: Sequence[Incoming]) -> None:
+        """Classify a batch, in which each partition's messages are in order."""
+        outcomes: Counter[str] = Counter()
+        for first in range(0, len(messages), _MESSAGES_AT_ONCE):
+            outcomes.update(map(self._push, messages[first : first + _MESSAGES_AT_ONCE]))
+            self._drain()
+            self._enforce_limit()
+        for outcome, count in outcomes.items():
+            self._metrics.messages.labels(outcome).inc(count)
+
+    def checkpoint(self, elapsed_s: float) -> dict[int, int]:
+        """Mark idle runs; give the offsets to commit once all that was sent is delivered.
+
+        `elapsed_s` is the time since the last call in which a chunk could have arrived.
+        """
+        runs = list(self._engine.open_runs())
+        for run, cause in self._idle.due(runs, elapsed_s):
+            # Through the log, so that a worker that reads this stretch again does the same.
+            key, value, headers = encode(end_marker(run))
+            self._send(Outgoing(self._source, value, key, run.partition, headers))
+            self._metrics.closings.labels(cause).inc()
+        offsets = self._ledger.ackable(runs)
+        self._metrics.open_streams.set(len(runs))
+        held = sum(self._ledger.next_offsets.values()) - sum(offsets.values())
+        self._metrics.held_messages.set(held)
+        if self._unlogged is not None:
+            count, last = self._unlogged
+            log.warning("Rejected %d, the last of them %s: %s", count, last.id, last.reason)
+            self._unlogged = None
+        return offsets
+
+    def forget(self, partition: int) -> None:
+        """Drop the runs of a partition whose offsets have begun again."""
+        for run in list(self._engine.open_runs()):
+            if run.partition == partition:
+                self._engine.forget(run.stream, run.run, partition)
+
+    def _push(self, message: Incoming) -> str:
+        position = Position(message.partition, message.offset)
+        self._ledger.note_read(*position)
+        try:
+            item = decode(message.key, message.value, message.headers, position)
+            outcome = self._engine.push(item)
+        except InputError as error:
+            self._reject(message, str(error))
+            return REJECTED
+        self._idle.note(item, message.partition)
+        if outcome is Outcome.STARTED and isinstance(item, Readings):
+            self._report_absent_channels(message, item.names)
+        return outcome
+
+    def _report_absent_channels(self, message: Incoming, names: tuple[str, ...]) -> None:
+        """Other messages may bring them. If none does, this is the only sign of the cause."""
+        if None in channel_columns(self._channels, names):
+            lack = missing_channels(self._channels, names)
+            self._reject(message, f"{lack}. The run has no results until it sends those too")
+
+    def _reject(self, message: Incoming, reason: str) -> None:
+        key = message.key and message.key[:MAX_NAME_BYTES]
+        rejection = Rejection(
+            version=MESSAGE_VERSION,
+            id=f"{self._source}/{message.partition}/{message.offset}",
+            reason=reason[:1000],
+            stream=key.decode(errors="replace") if key else None,
+            topic=self._source,
+            partition=message.partition,
+            offset=message.offset,
+        )
+        topic = Topic.REJECTED.under(self._settings.output_prefix)
+        self._send(Outgoing(topic, _to_json(rejection), key))
+        self._unlogged = (1 + (self._unlogged[0] if self._unlogged else 0), rejection)
+
+    def _drain(self) -> None:
+        output = self._engine.drain()
+        self._publish(Topic.MEMBERSHIPS, output.results)
+        self._publish(Topic.DETECTIONS, output.detections)
+        self._metrics.windows.inc(len(output.results))
+        self._metrics.detections.inc(len(output.detections))
+
+    def _publish(self, topic: Topic, records: Iterable[Record]) -> None:
+        name = topic.under(self._settings.output_prefix)
+        for record in records:
+            self._send(Outgoing(name, _to_json(record), (record.stream or "").encode()))
+
+    def _enforce_limit(self) -> None:
+        """End markers queue behind a backlog, and memory cannot wait for them."""
+        excess = self._engine.n_open - 2 * self._settings.max_streams
+        if excess > 0:
+            for run in list(islice(self._engine.open_runs(), excess)):
+                self._engine.push(end_marker(run))
+            self._metrics.closings.labels("forced").inc(excess)
+            self._drain()

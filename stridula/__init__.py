@@ -1,0 +1,4 @@
+"""Stridula from Python. See docs/library.md."""
+
+from stream_app.api import *  # noqa: F403
+from stream_app.api import __all__ as __all__
