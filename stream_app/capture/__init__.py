@@ -1,1 +1,1 @@
-"""Where `send` gets its samples: files, folders, pipes, sound cards and URLs."""
+"""Where `send` and `run` get their samples: files, folders, pipes, sound cards and URLs."""

@@ -11,7 +11,7 @@ FORMAT_VERSION = 1
 
 
 class Sent(NamedTuple):
-    """A file as it was when Kafka confirmed its first `frames`, whose checksum is `crc`."""
+    """A file as it was when the sink confirmed its first `frames`, whose checksum is `crc`."""
 
     size: int
     modified_ns: int
@@ -55,7 +55,7 @@ class Ledger:
 
     def _failure(self, error: sqlite3.Error) -> StridulaError:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            return StridulaError(f"{self._path} is in use: another `send` follows this folder")
+            return StridulaError(f"{self._path} is in use: another command follows this folder")
         return StridulaError(
             f"{self._path}: cannot keep track of what was sent ({error}); "
             "name another file with --state"

@@ -7,23 +7,24 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from stream_app.capture.settings import SourceSettings
-from stream_app.kafka.sender import Sender
+from stream_app.capture.sink import Sink
 
 log = logging.getLogger(__name__)
 
 
 class Stopped(Exception):
-    """The user stopped `send` before a recording was through."""
+    """The user stopped the command before a recording was through."""
 
 
 @dataclass
 class Feed:
-    """One source's way into Kafka, and the `seconds` that it has sent."""
+    """One source's way into the sink at `destination`, and the `seconds` that it has sent."""
 
-    sender: Sender
+    sink: Sink
     stream: str
     settings: SourceSettings
     stop: threading.Event
+    destination: str = ""
     seconds: float = 0.0
     failed: bool = False
 
@@ -31,7 +32,7 @@ class Feed:
         log.warning("%s: %s", self.stream, message)
 
     def fail(self, cause: object) -> None:
-        """Report something that could not be sent; `send` will exit non-zero."""
+        """Report something that could not be sent; the command will exit non-zero."""
         self.failed = True
         self.warn(str(cause))
 

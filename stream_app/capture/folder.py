@@ -117,13 +117,12 @@ def _ledger_path(feed: Feed) -> Path:
     """By default each destination has a ledger of its own, so a trial does not use files up."""
     if feed.settings.state:
         return Path(feed.settings.state)
-    destination = f"{feed.sender.connection.broker} {feed.sender.topic} {feed.stream}"
-    digest = hashlib.sha256(destination.encode()).hexdigest()[:12]
+    digest = hashlib.sha256(f"{feed.destination} {feed.stream}".encode()).hexdigest()[:12]
     return Path(feed.settings.source) / f".stridula-sent-{digest}.db"
 
 
 def _deliver(feed: Feed, ledger: Ledger, path: Path, version: Version) -> bool:
-    """Send what Kafka does not yet have of a file, and say whether it took all of that."""
+    """Send what the sink does not yet have of a file, and say whether it took all of that."""
     name = path.relative_to(feed.settings.source)
     sent = ledger.get(name)
     if (sent and sent[:2] == version) or not path.exists() or _version(path) != version:
@@ -134,10 +133,10 @@ def _deliver(feed: Feed, ledger: Ledger, path: Path, version: Version) -> bool:
     else:
         # The same file gives the same run, so results of a second attempt count as repeats.
         run, first = file_run(name, f"{version.modified_ns:x}-{version.size:x}"), 0
-    lost = feed.sender.lost[feed.stream]
+    lost = feed.sink.lost[feed.stream]
     frames = send_recording(feed, recording, run, first)
-    feed.sender.flush(feed.stream, patience_s=math.inf)
-    if feed.sender.lost[feed.stream] > lost:
+    feed.sink.flush(feed.stream, patience_s=math.inf)
+    if feed.sink.lost[feed.stream] > lost:
         return False
     ledger.put(name, Sent(*version, run, frames, _checksum(recording, frames)))
     return True

@@ -57,9 +57,9 @@ def send_live(feed: Feed, blocks: Iterable[Block]) -> None:
             feed.warn("the sound broke off or changed its format, so a new run begins")
         run = new_run()
         for chunk in timed_chunks(stretch, feed.stream, run):
-            feed.sender.offer(chunk)
+            feed.sink.offer(chunk)
             feed.seconds += len(chunk.samples) / chunk.rate
-        feed.sender.end(feed.stream, run)
+        feed.sink.end(feed.stream, run)
 
 
 def timed_chunks(blocks: Iterator[Block], stream: str, run: str) -> Iterator[Chunk]:

@@ -134,7 +134,7 @@ def _send_paced(feed: Feed, run: str, pieces: Iterable[tuple[Chunk | Readings, f
                 due += seconds / speed
             if stop.wait(min(due - time.monotonic(), threading.TIMEOUT_MAX)):
                 raise Stopped
-            feed.sender.send(piece, patience_s=math.inf if follow else None)
+            feed.sink.send(piece, patience_s=math.inf if follow else None)
             feed.seconds += seconds
     finally:
-        feed.sender.end(feed.stream, run)
+        feed.sink.end(feed.stream, run)

@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from stream_app.capture.address import is_url, public_name
+from stream_app.capture.sink import MAX_CHANNELS, MAX_NAME_BYTES, MAX_RATE
 from stream_app.errors import StridulaError
-from stream_app.kafka.messages import MAX_CHANNELS, MAX_NAME_BYTES, MAX_RATE
 from stream_app.recordings.zones import parse_zone
 
 MAX_SOURCES = 1000

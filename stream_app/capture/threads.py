@@ -1,4 +1,4 @@
-"""Running sources side by side, each in its own thread, into one `Sender`."""
+"""Running sources side by side, each in its own thread, into one sink."""
 
 import threading
 import time
@@ -9,9 +9,10 @@ from stream_app.capture.feed import Feed, Stopped
 from stream_app.capture.folder import follow_folder
 from stream_app.capture.playback import send_files
 from stream_app.capture.settings import Kind, SourceSettings
+from stream_app.capture.sink import Sink, SinkError
 from stream_app.errors import StridulaError
-from stream_app.kafka.sender import DeliveryError, Sender
 
+TICK_S = 0.2
 STOP_S = 2.0  # for sources to finish; one that is stuck in a read is left behind
 LAST_DELIVERY_S = 3.0
 
@@ -19,10 +20,10 @@ LAST_DELIVERY_S = 3.0
 class Sending:
     """Starts the sources. What goes wrong with one is logged, and the others carry on."""
 
-    def __init__(self, sender: Sender, sources: Sequence[SourceSettings]) -> None:
-        self._sender = sender
+    def __init__(self, sink: Sink, sources: Sequence[SourceSettings], destination: str) -> None:
+        self._sink = sink
         self._stop = threading.Event()
-        self._feeds = [Feed(sender, source.name, source, self._stop) for source in sources]
+        self._feeds = [Feed(sink, each.name, each, self._stop, destination) for each in sources]
         self._running = {
             threading.Thread(target=_run, args=(feed,), daemon=True): feed for feed in self._feeds
         }
@@ -38,14 +39,14 @@ class Sending:
         return any(feed.failed for feed in self._feeds)
 
     def finish(self, tick: Callable[[], None]) -> None:
-        """Call `tick` often until all sources end or Ctrl-C comes, then close the sender."""
+        """Call `tick` often until all sources end or Ctrl-C comes, then close the sink."""
         try:
             for thread in self._running:
                 while thread.is_alive():
-                    self._sender.check()
-                    time.sleep(0.05)  # before Python 3.13, Ctrl-C in `join` loses the thread
+                    self._sink.check()
+                    thread.join(TICK_S)
                     tick()
-            self._sender.close()
+            self._sink.close()
         except KeyboardInterrupt:
             self._interrupt()
 
@@ -56,7 +57,7 @@ class Sending:
             thread.join(deadline - time.monotonic())
             if feed.settings.kind in (Kind.URL, Kind.CARD) and not (feed.seconds or feed.failed):
                 feed.fail("it never gave any audio")
-        self._sender.close(patience_s=LAST_DELIVERY_S)
+        self._sink.close(patience_s=LAST_DELIVERY_S)
 
 
 def _run(feed: Feed) -> None:
@@ -65,8 +66,8 @@ def _run(feed: Feed) -> None:
     except Stopped:
         if not feed.settings.follow:
             feed.fail("stopped before the end of the recording")
-    except DeliveryError:
-        feed.failed = True  # closing the sender says why, once for all sources
+    except SinkError:
+        feed.failed = True  # closing the sink says why, once for all sources
     except (StridulaError, OSError) as error:
         feed.fail(error)
     except BaseException:

@@ -101,7 +101,7 @@ def send(connection: Connection, buffer_mb: float, patience: float, **options: A
     logging.basicConfig(format=f"{erase}%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sender = Sender(connection, buffer_mb=buffer_mb, patience_s=patience)
-    sending = Sending(sender, sources)
+    sending = Sending(sender, sources, f"{connection.broker} {sender.topic}")
 
     def amount() -> str:
         return f"{timedelta(seconds=round(sending.seconds))} in {sender.delivered:,} messages"

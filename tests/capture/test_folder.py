@@ -102,8 +102,8 @@ def test_a_file_that_kafka_refused_is_sent_again_as_the_same_run(tmp_path, monke
     (tmp_path / "a.wav").write_bytes(wav_bytes(SOUND))
     feed = make_feed(tmp_path, follow=True, settle=0.01)
     refusals = [1]
-    feed.sender.flush = lambda stream, **_: (
-        refusals and feed.sender.lost.update({stream: refusals.pop()})
+    feed.sink.flush = lambda stream, **_: (
+        refusals and feed.sink.lost.update({stream: refusals.pop()})
     )
     with running(follow_folder, feed) as sent:
         until(lambda: len(sent.ended) == 2)
@@ -113,7 +113,7 @@ def test_a_file_that_kafka_refused_is_sent_again_as_the_same_run(tmp_path, monke
 
 def test_a_ledger_that_cannot_be_used_names_the_cause(tmp_path):
     path = tmp_path / "sent.db"
-    with closing(Ledger(path)), pytest.raises(StridulaError, match="another `send`"):
+    with closing(Ledger(path)), pytest.raises(StridulaError, match="another command"):
         Ledger(path)
     with closing(sqlite3.connect(path)) as database:
         database.execute("PRAGMA user_version = 99")

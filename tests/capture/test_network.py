@@ -96,7 +96,7 @@ def test_coded_streams_keep_their_pitch_and_level(container, codec):
 def test_a_file_on_a_web_server_is_sent_once_and_undated():
     with serving(answer_with_file) as address:
         send_url(feed := make_feed(f"http://{address}/clip.wav"))
-    (run,) = feed.sender.runs
+    (run,) = feed.sink.runs
     np.testing.assert_array_equal(joined(run), SOUND)
     assert run[0].time is None
 

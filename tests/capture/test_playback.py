@@ -13,7 +13,7 @@ def test_chunks_carry_the_recordings_own_time(tmp_path):
     sound = noise(2 * RATE + 5, 2)
     (path := tmp_path / "SMU01_20240903_193130.wav").write_bytes(wav_bytes(sound))
     send_files(feed := make_feed(path, timezone="Europe/Berlin", channel=2))
-    (run,) = feed.sender.runs
+    (run,) = feed.sink.runs
     np.testing.assert_array_equal(joined(run), sound[:, 1:])
     start = datetime(2024, 9, 3, 17, 31, 30, tzinfo=UTC)
     assert [chunk.time for chunk in run] == [start + timedelta(seconds=s) for s in range(3)]
@@ -28,7 +28,7 @@ def test_a_table_arrives_with_every_value_exact(tmp_path, speed):
     path = tmp_path / "wrist.csv"
     np.savetxt(path, np.c_[times, values], "%.17g", ",", header="time,ax,ay", comments="")
     send_files(feed := make_feed(path, speed=speed))
-    (run,) = feed.sender.runs
+    (run,) = feed.sink.runs
     assert len(run) > (6 if speed else 1)
     assert {(batch.names, batch.utc) for batch in run} == {(("ax", "ay"), True)}
     np.testing.assert_array_equal(np.concatenate([batch.times for batch in run]), times)
@@ -38,7 +38,7 @@ def test_a_table_arrives_with_every_value_exact(tmp_path, speed):
 def test_no_chunk_leaves_before_its_time(tmp_path):
     (path := tmp_path / "a.wav").write_bytes(wav_bytes(noise(2 * RATE)))
     feed, left = make_feed(path, speed=5), []
-    feed.sender.send = lambda chunk, **_: left.append(time.monotonic())
+    feed.sink.send = lambda chunk, **_: left.append(time.monotonic())
     began = time.monotonic()
     send_files(feed)
     assert len(left) == 4

@@ -4,7 +4,6 @@ import subprocess
 import threading
 from collections import Counter, defaultdict
 from contextlib import contextmanager
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -41,9 +40,6 @@ def joined(chunks):
 
 class Collector:
     """Takes the place of a `Sender`."""
-
-    connection = SimpleNamespace(broker="nowhere:1")
-    topic = "chunks"
 
     def __init__(self):
         self.pieces, self.ended, self.lost = [], [], Counter()
@@ -84,7 +80,7 @@ def running(runner, feed):
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
     try:
-        yield feed.sender
+        yield feed.sink
     finally:
         feed.stop.set()
         thread.join(60)
