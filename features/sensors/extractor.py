@@ -14,13 +14,24 @@ _FARTHEST = 1e9  # in spreads; keeps fourth powers of a wild reading finite
 
 @dataclass(frozen=True)
 class SensorExtractor(Extractor):
-    """A step is one sample at `rate`. Stretches are (samples, channels), in the order here."""
+    """A step is one sample at `rate`. Stretches are (samples, channels), in the order here.
+
+    `holds_s` says for how long each channel's last value stands, if it is sent seldom or only when
+    it changes.
+    """
 
     BATCH = 64
 
     channels: tuple[str, ...]
     centres: tuple[float, ...]
     spreads: tuple[float, ...]
+    holds_s: tuple[float, ...] = ()
+
+    @property
+    def hold_steps(self) -> tuple[int, ...]:
+        """Zero for a channel that comes with every reading."""
+        holds_s = self.holds_s or (0,) * len(self.channels)
+        return tuple(round(hold_s * self.rate) for hold_s in holds_s)
 
     @property
     def lowest_rate(self) -> float:
