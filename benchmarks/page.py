@@ -18,7 +18,7 @@ import psutil
 
 from stream_app.history.data_folder import History
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.follower import BATCH, Batch
+from stream_app.kafka.follower import BATCH
 from stream_app.model.inputs import Chunk
 from tests.support.broker import Broker
 from tests.support.browser import chromium
@@ -55,10 +55,10 @@ def fill(folder, count, began):
                 found = detection(station, at, at + 3, label, began, id=uuid.uuid4().hex, **votes)
                 records.append((found, 0))
             started = time.perf_counter()
-            history.add_detections("benchmark", Batch(records, {}))
+            history.add_detections(records)
             spent += time.perf_counter() - started
         heard = [result(name, began=began, seconds=DAYS * 86400) for name in STATIONS]
-        history.add_results("benchmark", Batch([(item, 0) for item in heard], {}))
+        history.add_results([(item, 0) for item in heard])
     size = (folder / "history.sqlite").stat().st_size
     print(
         f"storing {count:,} detections: {count / spent:,.0f} a second, {size // count} bytes each"

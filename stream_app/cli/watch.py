@@ -53,13 +53,13 @@ def watch(
 
     Prints the page's address, and runs until it is stopped.
     """
-    from stream_app.dashboard.server import open_page
+    from stream_app.dashboard.watching import watch_kafka
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
-        open_page(
+        watch_kafka(
             connection,
             data,
             output_prefix=output_prefix,
@@ -68,9 +68,9 @@ def watch(
             token=token,
             clip_limit_bytes=clip_limit * 10**6,
             clip_bytes_per_s=clip_rate * 10**6,
-        ) as address,
+        ) as hub,
     ):
-        click.echo(address)
+        click.echo(hub.address)
         say(f"Open that address in a browser. Reviews go to {data / 'reviews'}. Ctrl-C stops.")
         while True:
             time.sleep(3600)

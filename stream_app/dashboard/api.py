@@ -10,16 +10,15 @@ from msgspec import Meta, Struct
 
 from stream_app.dashboard.board import MAX_STATIONS, now_ms
 from stream_app.dashboard.downloads import csv_blocks, for_listening
-from stream_app.dashboard.feeds import Feeds
 from stream_app.dashboard.handlers import attachment, handler, parse
+from stream_app.dashboard.hub import Hub
 from stream_app.dashboard.pictures import picture
 from stream_app.errors import StridulaError
 from stream_app.history import listening, search
 from stream_app.history.clips import clip_file, fetch_clip
-from stream_app.history.joining import join
+from stream_app.history.joining import Samples, extent, join
 from stream_app.history.search import Filter, Instant, Number
 from stream_app.history.sounds import known_labels
-from stream_app.kafka.archive import Samples, extent
 from stream_app.model.inputs import Chunk, Position
 from stream_app.recordings.manifests import tidy_label
 
@@ -63,9 +62,9 @@ class Watching(Struct):
 
 
 class Api:
-    def __init__(self, feeds: Feeds) -> None:
-        self._feeds, self._history, self._board = feeds, feeds.history, feeds.board
-        self._read = feeds.history.database.reading
+    def __init__(self, hub: Hub) -> None:
+        self._hub, self._history, self._board = hub, hub.history, hub.board
+        self._read = hub.history.database.reading
         # Requests that may wait for Kafka have their own threads, so others answer in an outage.
         self._kafka_threads = ThreadPoolExecutor(4)
         self._clip = lru_cache(maxsize=2)(self._load_clip)
@@ -94,7 +93,7 @@ class Api:
     def status(self, _: Nothing) -> object:
         alive = sum(status.state != "silent" for status in self._board.statuses())
         with self._read() as db:
-            return {"problem": self._feeds.problem, "alive": alive, "labels": known_labels(db)}
+            return {"problem": self._hub.problem, "alive": alive, "labels": known_labels(db)}
 
     def stations(self, _: Nothing) -> object:
         return {"now": now_ms(), "stations": self._board.statuses()}
@@ -108,7 +107,7 @@ class Api:
         if status is None:
             return answer
         after = None if asked.partition is None else Position(asked.partition, asked.offset)
-        messages, place = self._feeds.archive.latest(asked.station, LIVE_S, after)
+        messages, place = self._hub.samples.latest(asked.station, LIVE_S, after)
         if messages:
             end_s = extent(messages[-1])[1]
             if samples := join(messages, end_s - LIVE_S, end_s):
@@ -163,7 +162,7 @@ class Api:
         sound = self._history.review(asked.number, label)
         warning = None
         try:
-            if sound.reviewed and not self._history.keep_clip(sound.id, self._feeds.archive):
+            if sound.reviewed and not self._history.keep_clip(sound.id, self._hub.samples):
                 warning = "Saved, but its samples are gone, so it cannot be used for training."
         except StridulaError:
             warning = "Saved. Its clip will be fetched when Kafka answers again."
@@ -180,7 +179,7 @@ class Api:
 
     def _load_clip(self, number: int) -> Samples:
         detection = self._history.sound(number)[1]
-        clip = self._history.clips.load(number) or fetch_clip(self._feeds.archive, detection)
+        clip = self._history.clips.load(number) or fetch_clip(self._hub.samples, detection)
         if clip is None:
             raise web.HTTPGone(text=GONE)
         return clip

@@ -5,8 +5,7 @@ from msgspec import Struct
 from numpy.lib.stride_tricks import sliding_window_view
 
 from features.arrays import Floats
-from stream_app.history.joining import as_floats
-from stream_app.kafka.archive import Samples, extent
+from stream_app.history.joining import Samples, as_floats, extent
 from stream_app.model.inputs import Chunk, Readings
 
 FRAME = 512

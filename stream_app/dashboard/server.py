@@ -1,4 +1,4 @@
-"""The live page: its files, its API and the feeds behind it, started and stopped together."""
+"""The page: its files, its API and the hub behind it, started and stopped together."""
 
 import asyncio
 import mimetypes
@@ -6,48 +6,59 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypedDict
 
 from aiohttp import web
 
 from stream_app.dashboard.api import Api
-from stream_app.dashboard.feeds import Feeds
 from stream_app.dashboard.guard import SIGN_IN, check_exposure, guard
+from stream_app.dashboard.hub import Hub
 from stream_app.errors import StridulaError
+from stream_app.history.clips import SampleSource
 from stream_app.history.data_folder import History
-from stream_app.kafka.connection import Connection
 
 STATIC = Path(__file__).with_name("static")
 MAX_BODY_BYTES = 4096
 _TYPES = mimetypes.MimeTypes()
 
 
+class PageOptions(TypedDict, total=False):
+    host: str
+    port: int
+    token: str | None
+    clip_limit_bytes: int
+
+
 @contextmanager
-def open_page(
-    connection: Connection,
+def serve_page(
     folder: Path,
+    samples: SampleSource,
     *,
-    output_prefix: str | None = None,
     host: str = "127.0.0.1",
     port: int = 0,
     token: str | None = None,
     clip_limit_bytes: int = 2 * 10**9,
-    clip_bytes_per_s: float = 8e6,
-) -> Iterator[str]:
-    """Serve the page from threads of its own for the length of the block, and yield its address."""
+) -> Iterator[Hub]:
+    """Serve the page from threads of its own for the length of the block. The caller feeds it."""
     check_exposure(host, token)
-    results = replace(connection, prefix=output_prefix or connection.prefix)
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
-        history = stack.enter_context(closing(History(folder, clip_limit_bytes)))
-        feeds = Feeds(connection, results, history, clip_bytes_per_s)
-        feeds.start()
-        stack.callback(feeds.close)
-        api = stack.enter_context(closing(Api(feeds)))
-        stack.enter_context(_serving(_application(api, token), listener))
         name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        yield f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/"
+        address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/"
+        history = stack.enter_context(closing(History(folder, clip_limit_bytes)))
+        hub = stack.enter_context(closing(Hub(history, samples, address)))
+        api = stack.enter_context(closing(Api(hub)))
+        stack.enter_context(_serving(_application(api, token), listener))
+        yield hub
+
+
+@contextmanager
+def open_page(connection: Any, folder: Path, port: int) -> Iterator[str]:
+    from stream_app.dashboard.watching import watch_kafka
+
+    with watch_kafka(connection, folder, port=port) as hub:
+        yield hub.address
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -6,16 +6,16 @@ import threading
 from collections import defaultdict, deque
 from pathlib import Path
 from sqlite3 import Connection
+from typing import Protocol
 
 import numpy as np
 
 from stream_app.errors import InputError
 from stream_app.files import atomic_path
 from stream_app.history.database import Database
-from stream_app.history.joining import join, overlap
-from stream_app.kafka.archive import Archive, Samples, extent
-from stream_app.model.inputs import Chunk, Readings
-from stream_app.model.results import Detection
+from stream_app.history.joining import Samples, extent, join, overlap
+from stream_app.model.inputs import Chunk, Position, Readings
+from stream_app.model.results import Detection, Record
 from stream_app.recordings.clips import wav_bytes
 from stream_app.recordings.sources import open_source
 from stream_app.recordings.tables import write_csv
@@ -25,10 +25,25 @@ POST_ROLL_S = 1.0
 _TRIM_TO = 0.95  # of the limit, so that not every new clip calls for a count
 
 
-def fetch_clip(archive: Archive, detection: Detection) -> Samples | None:
-    """A detection's samples with their context, or None if Kafka no longer holds them."""
+class SampleSource(Protocol):
+    """Where samples can be had again: Kafka, a station's memory, or recordings.
+
+    Several threads ask at once. A `StridulaError` means that it cannot answer just now.
+    """
+
+    def around(self, record: Record, start_s: float, end_s: float) -> list[Samples]:
+        """What is still held of a record's run between two times. More does no harm."""
+
+    def latest(
+        self, stream: str, seconds: float, after: Position | None
+    ) -> tuple[list[Samples], Position]:
+        """The last `seconds` of a stream's newest run, and the place to ask `after` next time."""
+
+
+def fetch_clip(source: SampleSource, detection: Detection) -> Samples | None:
+    """A detection's samples with their context, or None if they are no longer held."""
     start_s, end_s = detection.start_s - PRE_ROLL_S, detection.end_s + POST_ROLL_S
-    clip = join(archive.around(detection, start_s, end_s, detection.chunks), start_s, end_s)
+    clip = join(source.around(detection, start_s, end_s), start_s, end_s)
     if clip is None or overlap(clip, detection.start_s, detection.end_s) <= 0:
         return None
     return clip

@@ -1,15 +1,18 @@
 """The data folder: everything that the page keeps, and the changes that touch several parts."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from stream_app.history.clips import ClipStore, fetch_clip
+from stream_app.history.clips import ClipStore, SampleSource, fetch_clip
 from stream_app.history.database import Database
 from stream_app.history.listening import add_listening
 from stream_app.history.reviews import ReviewFolder
 from stream_app.history.sounds import (
+    COLUMNS,
+    SAMPLED,
     NoSuchSound,
     Sound,
     add_labels,
@@ -17,12 +20,14 @@ from stream_app.history.sounds import (
     get_sound,
     set_review,
     span_ms,
+    unpack,
 )
-from stream_app.kafka.archive import Archive
-from stream_app.kafka.follower import Batch, Bookmark
 from stream_app.model.results import Detection, Result
 
 _REVIEWED = ""  # in `wanted`, in place of a class: the limit on clips never cancels these
+
+# For each partition, the offset and checksum of the last message read.
+type Bookmarks = Mapping[int, tuple[int, int]]
 
 
 class History:
@@ -38,26 +43,57 @@ class History:
     def close(self) -> None:
         self.database.close()
 
-    def bookmarks(self, topic: str) -> dict[int, Bookmark]:
+    def bookmarks(self, topic: str) -> Bookmarks:
         query = "SELECT partition, offset, checksum FROM bookmarks WHERE topic = ?"
         with self.database.reading() as db:
-            return {row[0]: Bookmark(*row[1:]) for row in db.execute(query, (topic,))}
+            return {row[0]: (row[1], row[2]) for row in db.execute(query, (topic,))}
 
-    def add_detections(self, topic: str, batch: Batch[Detection]) -> None:
-        """A bookmark never gets ahead of what is stored, so a crash only means reading again."""
+    def add_detections(
+        self,
+        detections: Sequence[tuple[Detection, int]],
+        topic: str = "",
+        bookmarks: Bookmarks | None = None,
+    ) -> list[int]:
+        """Store detections, each with the time it was published, and give the new ones' numbers.
+
+        A bookmark never gets ahead of what is stored, so a crash only means reading again.
+        """
+        numbers = []
         with self.database.writing() as db:
-            for detection, published_ms in batch.records:
-                add_sound(db, detection, published_ms)
-            _move_bookmarks(db, topic, batch.bookmarks)
+            for detection, published_ms in detections:
+                if (number := add_sound(db, detection, published_ms)) is not None:
+                    db.execute("INSERT INTO wanted VALUES (?, ?)", (detection.label, number))
+                    numbers.append(number)
+            _move_bookmarks(db, topic, bookmarks)
+        return numbers
 
-    def add_results(self, topic: str, batch: Batch[Result]) -> dict[str, int]:
+    def last_number(self) -> int:
+        with self.database.reading() as db:
+            return int(db.execute("SELECT coalesce(max(id), 0) FROM sounds").fetchone()[0])
+
+    def detections_after(self, number: int, limit: int) -> list[tuple[Sound, Detection]]:
+        """Detections in the order of their arrival, for a reader that remembers its place."""
+        query = (
+            f"SELECT {COLUMNS}, message FROM sounds WHERE id > ? AND uid NOT GLOB ?"
+            " ORDER BY id LIMIT ?"
+        )
+        with self.database.reading() as db:
+            rows = db.execute(query, (number, f"{SAMPLED}*", limit))
+            return [(Sound(*row[:-1]), unpack(row[-1])) for row in rows]
+
+    def add_results(
+        self,
+        results: Sequence[tuple[Result, int]],
+        topic: str = "",
+        bookmarks: Bookmarks | None = None,
+    ) -> dict[str, int]:
         """Note who listened when, and give the time at which each station was last heard."""
         spans: dict[str, list[tuple[int, int]]] = defaultdict(list)
         heard: dict[str, int] = {}
-        for result, published_ms in batch.records:
+        for result, published_ms in results:
             spans[result.stream or ""].append(span_ms(result, published_ms))
             heard[result.stream or ""] = published_ms
-        of_each_model = {result.model: result for result, _ in batch.records}
+        of_each_model = {result.model: result for result, _ in results}
         with self.database.writing() as db:
             for station, listened in spans.items():
                 add_listening(db, station, listened)
@@ -68,7 +104,7 @@ class History:
             )
             for result in of_each_model.values():
                 add_labels(db, result.memberships)
-            _move_bookmarks(db, topic, batch.bookmarks)
+            _move_bookmarks(db, topic, bookmarks)
         return heard
 
     def stations(self, limit: int) -> list[tuple[str, int]]:
@@ -93,17 +129,17 @@ class History:
             self.reviews.withdraw(number)
         return sound
 
-    def keep_clip(self, number: int, archive: Archive) -> bool:
-        """Put a sound's clip on disk if Kafka still holds it, and say whether it is there."""
+    def keep_clip(self, number: int, source: SampleSource) -> bool:
+        """Put a sound's clip on disk if it can still be had, and say whether it is there."""
         if not self.clips.has(number):
-            if (clip := fetch_clip(archive, self.sound(number)[1])) is None:
+            if (clip := fetch_clip(source, self.sound(number)[1])) is None:
                 return False
             self.clips.save(number, clip)
             if self.sound(number)[0].reviewed:
                 self.reviews.write()
         return True
 
-    def keep_wanted_clip(self, archive: Archive) -> bool:
+    def keep_wanted_clip(self, source: SampleSource) -> bool:
         """Fetch one missing clip, and say whether any was missing.
 
         Classes take turns, newest sound first, so that a chorus cannot crowd out a rare call.
@@ -119,12 +155,12 @@ class History:
             return False
         self._last_wanted = label
         with suppress(NoSuchSound):
-            self.keep_clip(number, archive)
+            self.keep_clip(number, source)
         with self.database.writing() as db:
             db.execute("DELETE FROM wanted WHERE label = ? AND sound = ?", (label, number))
         return True
 
 
-def _move_bookmarks(db: Connection, topic: str, bookmarks: dict[int, Bookmark]) -> None:
-    rows = [(topic, partition, *bookmark) for partition, bookmark in bookmarks.items()]
+def _move_bookmarks(db: Connection, topic: str, bookmarks: Bookmarks | None) -> None:
+    rows = [(topic, partition, *bookmark) for partition, bookmark in (bookmarks or {}).items()]
     db.executemany("INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?)", rows)

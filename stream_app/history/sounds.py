@@ -12,6 +12,7 @@ from stream_app.model.inputs import is_background
 from stream_app.model.results import UNKNOWN, Detection, Record
 
 ENCOUNTER_GAP_MS = 5 * 60_000
+SAMPLED = "unknown-"  # begins the id of a sound that the page picked up by itself
 
 
 class Kind(StrEnum):
@@ -55,7 +56,7 @@ def span_ms(record: Record, published_ms: int) -> tuple[int, int]:
 
 
 def add_sound(db: Connection, detection: Detection, published_ms: int) -> int | None:
-    """Store a detection and ask for its clip. Gives its number, or None for a repeat."""
+    """Store a detection. Gives its number, or None for a repeat."""
     if db.execute("SELECT 1 FROM sounds WHERE uid = ?", (detection.id,)).fetchone():
         return None
     start_ms, end_ms = span_ms(detection, published_ms)
@@ -78,8 +79,6 @@ def add_sound(db: Connection, detection: Detection, published_ms: int) -> int | 
             zlib.compress(msgspec.json.encode(detection), 1),
         ),
     ).lastrowid
-    if detection.chunks is not None:
-        db.execute("INSERT INTO wanted VALUES (?, ?)", (label, sound))
     add_labels(db, [label])
     return sound
 

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from stream_app.dashboard.server import open_page
+from stream_app.dashboard.watching import watch_kafka
 from tests.support.browser import chromium
 from tests.support.field import Client, Field
 
@@ -14,8 +14,8 @@ def field(connection):
 @pytest.fixture
 def client(connection, field, tmp_path):
     """A running page, with its data in `tmp_path / "data"`."""
-    with open_page(connection, tmp_path / "data") as address:
-        yield Client(address)
+    with watch_kafka(connection, tmp_path / "data") as hub:
+        yield Client(hub.address)
 
 
 @pytest.fixture(scope="module")

@@ -13,12 +13,11 @@ import pytest
 import soundfile
 from confluent_kafka.admin import NewTopic
 
-from stream_app.dashboard.server import open_page
-from stream_app.history import unknown
+from stream_app.dashboard import unknown
+from stream_app.dashboard.watching import watch_kafka
 from stream_app.history.data_folder import History
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.embedded import embedded_cluster
-from stream_app.kafka.follower import Batch
 from stream_app.kafka.topics import Topic
 from stream_app.model.inputs import Readings, Span
 from stream_app.recordings.manifests import read_manifest
@@ -89,8 +88,8 @@ def test_a_clip_has_its_context_and_none_of_a_neighbours_samples(client, field, 
 
 def test_a_clip_that_the_limit_removed_is_fetched_again_to_be_reviewed(connection, field, tmp_path):
     field.sing("pond", hiss(6), 1, 3)
-    with open_page(connection, tmp_path, clip_limit_bytes=0) as address:
-        client = Client(address)
+    with watch_kafka(connection, tmp_path, clip_limit_bytes=0) as hub:
+        client = Client(hub.address)
         (sound,) = client.sounds(1)
         assert client.get(f"sounds/{sound['id']}/picture")["end_s"] == 4
         assert client.review(sound, "background")["warning"] is None
@@ -183,8 +182,8 @@ def test_results_may_lie_under_another_prefix_than_chunks(connection, field, tmp
     other = replace(connection, prefix=f"{connection.prefix}.second")
     field.send(chunks_of("pond", hiss(2)))
     Field(other).publish([result("pond")])
-    with open_page(connection, tmp_path, output_prefix=other.prefix) as address:
-        assert wait_for(lambda: Client(address).get("live", station="pond").get("picture"))
+    with watch_kafka(connection, tmp_path, output_prefix=other.prefix) as hub:
+        assert wait_for(lambda: Client(hub.address).get("live", station="pond").get("picture"))
 
 
 def test_a_port_in_use_is_one_line(client, connection, tmp_path):
@@ -198,11 +197,11 @@ def test_a_port_in_use_is_one_line(client, connection, tmp_path):
 
 
 def test_the_history_is_served_while_kafka_is_away(kafka_tools, history, tmp_path):
-    history.add_detections("earlier", Batch([(detection(), 0)], {}))
+    history.add_detections([(detection(), 0)])
     broker = Broker(tmp_path / "kafka")
     connection = Connection(broker.address)
-    with open_page(connection, tmp_path / "data") as address:
-        client = Client(address)
+    with watch_kafka(connection, tmp_path / "data") as hub:
+        client = Client(hub.address)
         assert len(client.sounds(1)) == 1
         wait_for(lambda: "no answer from Kafka" in str(client.get("status")["problem"]))
         with broker:
@@ -212,8 +211,8 @@ def test_the_history_is_served_while_kafka_is_away(kafka_tools, history, tmp_pat
 
 
 def test_the_embedded_cluster_gives_clips_and_the_live_view(tmp_path):
-    with embedded_cluster() as connection, open_page(connection, tmp_path) as address:
-        field, client = Field(connection), Client(address)
+    with embedded_cluster() as connection, watch_kafka(connection, tmp_path) as hub:
+        field, client = Field(connection), Client(hub.address)
         field.sing("pond", hiss(6), 3, 4)
         field.publish([result("pond")])
         wait_for((tmp_path / "clips" / "1.wav").exists)
@@ -224,8 +223,8 @@ def test_the_embedded_cluster_gives_clips_and_the_live_view(tmp_path):
 def test_a_topic_that_is_replaced_meanwhile_is_read_from_its_beginning(
     broker, connection, field, tmp_path
 ):
-    with open_page(connection, tmp_path) as address:
-        client, admin = Client(address), broker.admin()
+    with watch_kafka(connection, tmp_path) as hub:
+        client, admin = Client(hub.address), broker.admin()
         field.publish([detection() for _ in range(3)])
         client.sounds(3)
         topic = Topic.DETECTIONS.under(connection.prefix)

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from stream_app.dashboard.guard import check_exposure
-from stream_app.dashboard.server import open_page
+from stream_app.dashboard.watching import watch_kafka
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
 from tests.support.field import Client, Field, detection
@@ -27,15 +27,15 @@ def shared(broker):
 
 @pytest.fixture(scope="module")
 def local(shared, tmp_path_factory):
-    with open_page(shared, tmp_path_factory.mktemp("local")) as address:
-        Client(address).sounds(1)
-        yield address
+    with watch_kafka(shared, tmp_path_factory.mktemp("local")) as hub:
+        Client(hub.address).sounds(1)
+        yield hub.address
 
 
 @pytest.fixture(scope="module")
 def locked(shared, tmp_path_factory):
-    with open_page(shared, tmp_path_factory.mktemp("locked"), token=TOKEN) as address:
-        yield address
+    with watch_kafka(shared, tmp_path_factory.mktemp("locked"), token=TOKEN) as hub:
+        yield hub.address
 
 
 def ask(address, path, headers=None, body=None):

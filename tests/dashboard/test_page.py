@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from stream_app.dashboard.server import open_page
+from stream_app.dashboard.watching import watch_kafka
 from stream_app.recordings.manifests import read_manifest
 from tests.support.field import chunks_of, detection, hiss, result, wait_for, with_tone
 
@@ -172,8 +172,8 @@ def test_names_stay_text_and_fit_a_phone_and_nothing_is_asked_of_other_hosts(pag
 
 def test_signing_in_and_being_told_when_the_server_is_gone(page, connection, field, tmp_path):
     token = "correct horse battery staple é"
-    with open_page(connection, tmp_path, token=token) as address:
-        page.goto(address)
+    with watch_kafka(connection, tmp_path, token=token) as hub:
+        page.goto(hub.address)
         for given in ("wrong", token):
             page.get_by_label("Access token").fill(given)
             page.get_by_role("button", name="Sign in").click()

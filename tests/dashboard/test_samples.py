@@ -5,8 +5,8 @@ import pytest
 from scipy.signal import lfilter
 
 from stream_app.dashboard.pictures import FLOOR_DB, picture
+from stream_app.dashboard.unknown import standing_out
 from stream_app.history.joining import join
-from stream_app.history.unknown import standing_out
 from stream_app.model.inputs import Chunk, Readings
 from tests.support.field import RATE, chunks_of, hiss, pcm, with_tone
 

@@ -10,7 +10,6 @@ import soundfile
 
 from stream_app.dashboard.downloads import for_listening
 from stream_app.history.data_folder import History
-from stream_app.kafka.follower import Batch
 from stream_app.model.inputs import Chunk, Readings, Span
 from stream_app.recordings.manifests import read_manifest
 from tests.support.field import RATE, detection, hiss, pcm, with_tone
@@ -21,7 +20,7 @@ BEGAN = datetime(2026, 6, 1, 21, 0, tzinfo=UTC)
 def keep(history, station="pond", start_s=10.0, label="Field cricket", clip=None):
     """Store a detection of 2 s with a clip that begins 2 s earlier, and give its number."""
     found = detection(station, start_s, start_s + 2, label, BEGAN)
-    history.add_detections("detections", Batch([(found, 0)], {}))
+    history.add_detections([(found, 0)])
     with history.database.reading() as db:
         (number,) = db.execute("SELECT max(id) FROM sounds").fetchone()
     offset = round((start_s - 2) * RATE)

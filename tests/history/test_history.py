@@ -12,7 +12,7 @@ from stream_app.history.data_folder import History
 from stream_app.history.database import SCHEMA_VERSION
 from stream_app.history.search import QUARTER_MS, Filter
 from stream_app.history.sounds import known_labels
-from stream_app.kafka.follower import Batch, Bookmark
+from stream_app.kafka.follower import Bookmark
 from tests.support.field import CLASSES, detection, result
 
 BEGAN = datetime(2026, 6, 1, 21, 0, tzinfo=UTC)
@@ -20,8 +20,7 @@ BEGAN_MS = 1_780_347_600_000
 
 
 def add(history, detections, published_ms=0, bookmarks=None):
-    batch = Batch([(found, published_ms) for found in detections], bookmarks or {})
-    history.add_detections("detections", batch)
+    history.add_detections([(found, published_ms) for found in detections], "detections", bookmarks)
 
 
 def listed(history, **which):
@@ -104,7 +103,7 @@ def test_listening_time_is_the_same_in_any_order_and_with_repeats(history):
     results = [result(name, at, began=BEGAN) for name, times in seconds.items() for at in times]
     shuffled = np.random.default_rng(2).permutation(2 * len(results)) % len(results)
     for part in np.array_split(shuffled, 9):
-        history.add_results("memberships", Batch([(results[at], 5) for at in part], {}))
+        history.add_results([(results[at], 5) for at in part])
 
     def listened(station):
         which = Filter(station=station, since=BEGAN_MS, until=BEGAN_MS + 3 * QUARTER_MS)

@@ -11,11 +11,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from stream_app.dashboard.board import Board, now_ms
 from stream_app.dashboard.pictures import decibels
-from stream_app.history.clips import POST_ROLL_S, PRE_ROLL_S, ClipStore
-from stream_app.history.database import Database
-from stream_app.history.joining import join
-from stream_app.history.sounds import add_sound
-from stream_app.kafka.archive import Archive, Samples, extent
+from stream_app.history.clips import POST_ROLL_S, PRE_ROLL_S, SampleSource
+from stream_app.history.data_folder import History
+from stream_app.history.joining import Samples, extent, join
+from stream_app.history.sounds import SAMPLED, add_sound
 from stream_app.model.inputs import Readings
 from stream_app.model.results import UNKNOWN, Detection, Result
 
@@ -47,11 +46,12 @@ def standing_out(samples: Samples) -> float | None:
 
 
 class UnknownSampler:
-    def __init__(self, database: Database, board: Board, clips: ClipStore) -> None:
-        self._database, self._board, self._clips = database, board, clips
+    def __init__(self, history: History, board: Board, samples: SampleSource) -> None:
+        self._database, self._clips = history.database, history.clips
+        self._board, self._samples = board, samples
         self._next_look: dict[str | None, float] = {}
 
-    def step(self, archive: Archive) -> bool:
+    def step(self) -> bool:
         """Look at the station that has waited longest, and say whether there was one."""
         now = time.monotonic()
         hearing = [
@@ -64,14 +64,17 @@ class UnknownSampler:
             return False
         latest, since_s = min(hearing, key=lambda item: self._next_look.get(item[0].stream, 0))
         self._next_look[latest.stream] = now + LOOK_EVERY_S
-        if self._look(archive, latest, since_s):
+        if self._look(latest, since_s):
             self._next_look[latest.stream] = now + KEEP_EVERY_S
         return True
 
-    def _look(self, archive: Archive, latest: Result, since_s: float) -> bool:
+    def _look(self, latest: Result, since_s: float) -> bool:
+        """Keep what stands out, and say whether to leave the station alone for a while."""
         length = _length(latest)
         first_s, last_s = max(since_s, latest.end_s - max(_LOOK_BACK_S, length)), latest.end_s
-        messages = archive.around(latest, first_s - PRE_ROLL_S, last_s, None)
+        messages = self._samples.around(latest, first_s - PRE_ROLL_S, last_s)
+        if not messages:  # the station may send no samples at all, and searching costs
+            return True
         heard = join(messages, first_s, last_s)
         if heard is None or (middle_s := standing_out(heard)) is None:
             return False
@@ -97,7 +100,7 @@ class UnknownSampler:
         return Detection(
             version=latest.version,
             model=latest.model,
-            id=f"{UNKNOWN}-{latest.id}",
+            id=f"{SAMPLED}{latest.id}",
             stream=latest.stream,
             run=latest.run,
             start_s=start_s,
