@@ -1,5 +1,7 @@
 """The argument and options of the commands that run a model."""
 
+import signal
+import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -21,18 +23,38 @@ threshold_option = click.option(
 )
 
 
+_path_argument = click.argument(
+    "model_path", metavar="MODEL", envvar="STRIDULA_MODEL", type=click.Path(path_type=Path)
+)
+
+
 def model_argument(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds MODEL and --threshold, passed as `model`."""
 
-    @click.argument(
-        "model_path", metavar="MODEL", envvar="STRIDULA_MODEL", type=click.Path(path_type=Path)
-    )
+    @_path_argument
     @threshold_option
     @wraps(command)
     def with_model(model_path: Path, thresholds: tuple[str, ...], **options: Any) -> None:
         command(model=open_model(model_path, thresholds), **options)
 
     return with_model
+
+
+def model_file_argument(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds MODEL and --threshold, passed as a `model_file` that SIGHUP asks to reload."""
+
+    @_path_argument
+    @threshold_option
+    @wraps(command)
+    def with_file(model_path: Path, thresholds: tuple[str, ...], **options: Any) -> None:
+        from stream_app.model.reloading import ModelFile
+
+        model_file = ModelFile(model_path, lambda path: open_model(path, thresholds))
+        if sys.platform != "win32":
+            signal.signal(signal.SIGHUP, lambda *_: model_file.request())
+        command(model_file=model_file, **options)
+
+    return with_file
 
 
 def open_model(path: Path, thresholds: tuple[str, ...]) -> Model:
