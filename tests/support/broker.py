@@ -21,7 +21,7 @@ from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, C
 from tests.support.environment import ROOT
 
 POM = Path(__file__).with_name("kafka-pom.xml")
-COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
 QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-Xmx512m"]
 CLUSTER_ID = "c3RyaWR1bGEtdGVzdGluZw"
 
@@ -146,7 +146,7 @@ class Broker:
 def main():
     for name in ("java", "mvn"):
         if shutil.which(name) is None:
-            sys.exit(f"Error: {name} is not installed; Kafka needs Java 17 or later, and Maven")
+            sys.exit(f"Error: {name} is not installed; the local broker needs Java 25 and Maven 3.10")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     port = int(os.environ.get("KAFKA_PORT", 9092))
     try:
