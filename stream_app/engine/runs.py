@@ -83,7 +83,9 @@ class ChunkRun(Run):
             segment.marks.append(mark)
             samples = samples[segment.stop - chunk.offset :]
         else:
-            segment = self._begin(chunk.rate, chunk.offset, chunk.offset == 0, deque([mark]))
+            unlogged = not segment and chunk.position is None  # no other reader saw any before it
+            at_origin = chunk.start or chunk.offset == 0 or unlogged
+            segment = self._begin(chunk.rate, chunk.offset, at_origin, deque([mark]))
             self._settled_at = stop + REPEAT_HORIZON_S * chunk.rate
         self._append(segment, samples)
         return outcome

@@ -1,19 +1,20 @@
 """The open runs of many streams, and the windows that they have completed."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from features.extractor import Stretch
 from stream_app.engine.readings_run import ReadingsRun
 from stream_app.engine.runs import ChunkRun
 from stream_app.engine.samples import check_rate, prepared, prepared_readings
 from stream_app.engine.segment import RunKey, Segment
+from stream_app.engine.vigil import Vigil
 from stream_app.errors import InputError
 from stream_app.model.inputs import Chunk, Outcome, Position, Readings
 from stream_app.model.model import Model
+from stream_app.model.results import Status
 
 _NOWHERE = Position(0, 0)
-AnyRun = TypeVar("AnyRun", ChunkRun, ReadingsRun)
 
 
 class OpenRun(NamedTuple):
@@ -31,6 +32,7 @@ class OpenRun(NamedTuple):
 class Streams:
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.vigil = Vigil(model)
         self._runs: dict[RunKey, ChunkRun | ReadingsRun] = {}
         self._ready: dict[Segment, None] = {}
 
@@ -43,17 +45,28 @@ class Streams:
         partition, position = message.position or _NOWHERE
         key = RunKey(message.stream, message.run, partition)
         before = self._progress(key)
-        if isinstance(message, Chunk):
-            outcome = self._push_chunk(key, message, position)
-            ends = self._progress(key) == message.offset + len(message.samples)
-        else:
-            outcome, ends = self._push_readings(key, message, position), key in self._runs
+        try:
+            if isinstance(message, Chunk):
+                outcome = self._push_chunk(key, message, position)
+                ends = self._progress(key) == message.offset + len(message.samples)
+            else:
+                outcome, ends = self._push_readings(key, message, position), key in self._runs
+        except InputError as error:
+            self.vigil.rejected(message.stream, str(error))
+            raise
         if message.end and ends:
             self._runs.pop(key).close()
         elif self._progress(key) != before:
             self._runs[key] = self._runs.pop(key)
             self._runs[key].last_position = position
         return outcome
+
+    def statuses(self, elapsed_s: float) -> list[Status]:
+        """What there is to say of streams whose results are lacking, poorer, or whole again.
+
+        Call it after a drain, with the seconds since the last call; at a file's end, infinity.
+        """
+        return self.vigil.statuses(elapsed_s)
 
     def open_runs(self) -> Iterator[OpenRun]:
         """The longest without progress first. Offsets are right only just after a drain."""
@@ -68,6 +81,11 @@ class Streams:
         """The segments that have new windows or have ended, in the order in which they did."""
         taken = [(segment, segment.take()) for segment in self._ready]
         self._ready.clear()
+        for segment, stretch in taken:
+            if stretch and (
+                segment.start_known or len(segment.recent) + stretch.windows >= self.model.span
+            ):
+                self.vigil.answered(segment.key.stream, stretch.samples)
         return taken
 
     def _progress(self, key: RunKey) -> int | None:
@@ -86,7 +104,9 @@ class Streams:
         run = self._runs.get(key)
         if not isinstance(run, ChunkRun):
             run = self._open(ChunkRun(self.model, key, self._ready.setdefault))
-        return run.push(chunk, samples, position)
+        outcome = run.push(chunk, samples, position)
+        self.vigil.heard_chunk(chunk, outcome)
+        return outcome
 
     def _push_readings(self, key: RunKey, readings: Readings, position: int) -> Outcome:
         if not len(readings.times):
@@ -96,8 +116,10 @@ class Streams:
         if not isinstance(run, ReadingsRun):
             from_origin = readings.start or position == 0  # nothing precedes a log's first message
             run = self._open(ReadingsRun(self.model, key, self._ready.setdefault, from_origin))
-        return run.push(steps, values, readings.utc, position)
+        outcome = run.push(steps, values, readings.utc, position)
+        self.vigil.heard_readings(readings, values, outcome)
+        return outcome
 
-    def _open(self, run: AnyRun) -> AnyRun:
+    def _open[R: (ChunkRun, ReadingsRun)](self, run: R) -> R:
         self._runs[run.key] = run
         return run

@@ -8,15 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from stream_app.capture.sink import MAX_CHANNELS, MAX_NAME_BYTES, MAX_RATE
 from stream_app.errors import InputError
 from stream_app.kafka.json_readings import decode_readings, encode_readings
 from stream_app.model.inputs import Chunk, Position, Readings
 
 MAX_VALUE_BYTES = 4 * 2**20
 MAX_MESSAGE_BYTES = 5 * 2**20  # what topics and clients must allow: the value, headers and framing
-MAX_NAME_BYTES = 512
-MAX_CHANNELS = 256
-MAX_RATE = 1_000_000
 MAX_OFFSET = 2**53
 
 ENCODINGS: dict[bytes, np.dtype[Any]] = {b"s16le": np.dtype("<i2"), b"f32le": np.dtype("<f4")}
@@ -73,6 +71,8 @@ def _describe(chunk: Chunk) -> dict[str, str]:
         if any("," in name for name in chunk.names):
             raise InputError(f"a channel's name has a comma, in {chunk.names}: rename it")
         headers["names"] = ",".join(chunk.names)
+    if chunk.start:
+        headers["start"] = "1"
     if chunk.time is not None:
         headers["time"] = chunk.time.isoformat()
     return headers
@@ -95,14 +95,12 @@ def decode(
     _check_size(value)
     stream = _name("the key", key)
     run = _name("the header 'run'", fields.get("run", b""))
-    end = _FLAGS.get(fields.get("end", b"0"))
-    if end is None:
-        raise _bad_header(fields, "end", "1 or 0")
+    start, end = _flag(fields, "start"), _flag(fields, "end")
     if "rate" not in fields:
         times, values, names, utc = decode_readings(value)
         return Readings(
             stream=stream, times=times, values=values, names=names, utc=utc,
-            run=run, start=fields.get("offset") == b"0", end=end, position=position,
+            run=run, start=start or fields.get("offset") == b"0", end=end, position=position,
         )  # fmt: skip
     channels = _integer(fields, "channels", 1, MAX_CHANNELS) if "channels" in fields else 1
     dtype = ENCODINGS.get(fields.get("encoding", b"s16le"))
@@ -123,6 +121,7 @@ def decode(
         run=run,
         names=_names(fields, channels) if "names" in fields else (),
         time=_time(fields) if "time" in fields else None,
+        start=start,
         end=end,
         position=position,
     )
@@ -148,6 +147,13 @@ def _name(what: str, raw: bytes) -> str:
 def _bad_header(fields: dict[str, bytes], name: str, expected: str) -> InputError:
     found = repr(fields[name][:40])[1:] if name in fields else "missing"
     return InputError(f"the header '{name}' is {found}: it must be {expected}, as text")
+
+
+def _flag(fields: dict[str, bytes], name: str) -> bool:
+    flag = _FLAGS.get(fields.get(name, b"0"))
+    if flag is None:
+        raise _bad_header(fields, name, "1 or 0")
+    return flag
 
 
 def _integer(fields: dict[str, bytes], name: str, lowest: int, highest: int) -> int:

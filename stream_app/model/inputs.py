@@ -27,7 +27,10 @@ class Position(NamedTuple):
 
 
 class Chunk(Struct, frozen=True, kw_only=True):
-    """Evenly spaced samples, shaped (frames, channels): int16, or float32 with full scale 1."""
+    """Evenly spaced samples, shaped (frames, channels): int16, or float32 with full scale 1.
+
+    `start` marks the first chunk of a run that nobody has seen, if its `offset` is not 0.
+    """
 
     stream: str
     samples: Array
@@ -36,6 +39,7 @@ class Chunk(Struct, frozen=True, kw_only=True):
     run: str = ""
     names: tuple[str, ...] = ()
     time: datetime | None = None
+    start: bool = False
     end: bool = False
     position: Position | None = None
 
@@ -60,6 +64,16 @@ class Readings(Struct, frozen=True, kw_only=True):
     @property
     def first_time(self) -> datetime | None:
         return datetime.fromtimestamp(self.times[0], UTC) if self.utc else None
+
+
+type Samples = Chunk | Readings
+
+
+def extent(samples: Samples) -> tuple[float, float]:
+    """The seconds that samples span, on the clock of a result's `start_s`."""
+    if isinstance(samples, Readings):
+        return float(samples.times.min()), float(samples.times.max())
+    return samples.offset / samples.rate, (samples.offset + len(samples.samples)) / samples.rate
 
 
 class Outcome(StrEnum):

@@ -1,6 +1,7 @@
 """What the engine gives back. Encoded as JSON, these records are the published messages."""
 
 from datetime import datetime
+from enum import StrEnum
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     `missing` names the sensor channels that it was judged without. `departure` says how far it
     lies from normal, where 1 is the alarm's threshold, and `departing` by which channels most.
+    `reason` says why the label is unknown: silent, unfamiliar, unsure or background.
     """
 
     version: int
@@ -30,6 +32,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     missing: tuple[str, ...] = ()
     departure: float | None = None
     departing: tuple[str, ...] = ()
+    reason: str | None = None
 
 
 class Result(Record, frozen=True, kw_only=True, omit_defaults=True):
@@ -52,7 +55,8 @@ class ChunkRange(Struct, frozen=True):
 class Detection(Record, frozen=True, kw_only=True, omit_defaults=True):
     """One event, or one piece of a long one. `profile` and `template` are feature → class → degree.
 
-    Classes whose degree rounds to zero are left out of both.
+    Classes whose degree rounds to zero are left out of both. `weights` is each feature's share in
+    the decision, and `threshold` the confidence that the label needed.
     """
 
     continues: bool
@@ -61,3 +65,33 @@ class Detection(Record, frozen=True, kw_only=True, omit_defaults=True):
     chunks: ChunkRange | None = None
     low_hz: float | None = None
     high_hz: float | None = None
+    weights: dict[str, float] = {}
+    threshold: float | None = None
+
+
+class Cause(StrEnum):
+    """Why a stream has no results, or poorer ones."""
+
+    OK = "ok"
+    WAITING = "waiting"
+    REJECTED = "rejected"
+    GAPS = "gaps"
+    OUT_OF_ORDER = "out_of_order"
+    CLOCK_STOPPED = "clock_stopped"
+    TOO_SLOW = "too_slow"
+    MISSING_CHANNELS = "missing_channels"
+    STUCK_CHANNELS = "stuck_channels"
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    """What ails a stream, until its next status. `reason` says so in words, with the remedy."""
+
+    version: int
+    model: str
+    stream: str
+    run: str
+    time: datetime
+    cause: Cause
+    channels: tuple[str, ...]
+    reason: str
+    has_results: bool

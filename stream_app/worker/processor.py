@@ -8,10 +8,11 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
+from stream_app.capture.sink import MAX_NAME_BYTES
 from stream_app.engine.engine import Engine
 from stream_app.engine.grid import channel_columns, missing_channels
 from stream_app.errors import InputError
-from stream_app.kafka.messages import MAX_NAME_BYTES, Headers, Rejection, decode, encode
+from stream_app.kafka.messages import Headers, Rejection, decode, encode
 from stream_app.kafka.topics import Topic
 from stream_app.model.inputs import Outcome, Position, Readings
 from stream_app.model.model import Model

@@ -81,11 +81,19 @@ def test_any_chunking_and_interleaving_gives_identical_records(cricket_model, se
 @pytest.mark.parametrize("skipped", [1, 8, 17])
 def test_a_reader_that_starts_in_mid_run_waits_for_full_history(cricket_model, rate, skipped):
     messages = chunks(night(rate), range(rate // 3, 22 * rate, rate // 3), rate=rate)
+    messages = [replace(chunk, position=Position(0, n)) for n, chunk in enumerate(messages)]
     results, detections = run(cricket_model, messages)
     later_results, later_detections = run(cricket_model, messages[skipped:])
     first_s = np.ceil(skipped / 3 / 0.5) * 0.5 + 4 * 0.5
     assert later_results == [result for result in results if result.start_s >= first_s]
     assert later_detections == detections[-len(later_detections) :]
+
+
+@pytest.mark.parametrize("first", [{}, {"start": True, "position": Position(0, 40)}])
+def test_a_run_that_nobody_has_seen_has_results_from_its_first_window(cricket_model, first):
+    head, *rest = seconds(night())[5:]
+    results, detections = run(cricket_model, [replace(head, **first), *rest])
+    assert (results[0].start_s, detections[0].start_s) == (5, 5)
 
 
 def test_results_and_events_of_a_night(cricket_model):

@@ -10,7 +10,7 @@ import msgspec
 from stream_app.files import atomic_path
 from stream_app.kafka.json_readings import MAX_NAME_LENGTH, MAX_NAMES
 from stream_app.kafka.messages import ENCODINGS, MAX_NAME_BYTES, Rejection
-from stream_app.model.results import Detection, Result
+from stream_app.model.results import Detection, Result, Status
 
 _CHUNK_HEADERS = {
     "description": "The headers of a chunk, as an object of texts. Its value is bare PCM.",
@@ -24,6 +24,7 @@ _CHUNK_HEADERS = {
         "names": {"type": "string"},
         "encoding": {"enum": [name.decode() for name in ENCODINGS], "default": "s16le"},
         "time": {"type": "string", "format": "date-time"},
+        "start": {"enum": ["0", "1"], "default": "0"},
         "end": {"enum": ["0", "1"], "default": "0"},
     },
 }
@@ -45,7 +46,7 @@ _READINGS = {
 def schemas() -> dict[str, dict[str, Any]]:
     """Each schema, by the name of its file."""
     bodies: dict[str, dict[str, Any]] = {"chunk-headers": _CHUNK_HEADERS, "readings": _READINGS}
-    for record in (Result, Detection, Rejection):
+    for record in (Result, Detection, Rejection, Status):
         bodies[record.__name__.lower()] = msgspec.json.schema(record)
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {f"{name}.json": dialect | body for name, body in bodies.items()}
