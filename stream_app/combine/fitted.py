@@ -19,10 +19,10 @@ from stream_app.combine.panel import (
 )
 from stream_app.errors import InputError
 from stream_app.fusion.combiner import Combiner
-from stream_app.fusion.registry import COMBINERS, MAPPINGS, REDUCTIONS, STORED_CLASSES
+from stream_app.fusion.registry import COMBINERS, MAPPINGS, REDUCTIONS
 from stream_app.model.envelope import read_archive, write_archive
+from stream_app.model.vocabulary import PARTS
 
-KIND = "combiner"
 MAX_MAPPING_CELLS = 2**26  # classifiers × classes²
 MAX_POLYNOMIAL_CELLS = 2**13  # classifiers × classes
 
@@ -35,6 +35,15 @@ class FittedCombiner:
     lower_is_better: tuple[str, ...]
     classes: tuple[str, ...]
     combiner: Combiner
+
+
+_PARTS = {
+    **PARTS,
+    "combiner": (
+        FittedCombiner,
+        "method classifiers scales lower-is-better classes d-step=combiner",
+    ),
+}
 
 
 def check_method(method: str, panel: Panel) -> None:
@@ -64,11 +73,11 @@ def fit_combiner(
 
 
 def save_combiner(fitted: FittedCombiner, path: Path) -> None:
-    write_archive(path, KIND, fitted)
+    write_archive(path, fitted, _PARTS)
 
 
 def load_combiner(path: Path) -> FittedCombiner:
-    fitted: FittedCombiner = read_archive(path, KIND, (FittedCombiner, *STORED_CLASSES))
+    fitted: FittedCombiner = read_archive(path, "combiner", _PARTS)
     return fitted
 
 

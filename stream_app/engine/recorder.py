@@ -59,11 +59,12 @@ class Recorder:
 
     def result(self, segment: Segment, verdicts: Verdicts, row: int) -> Result:
         """The result of the segment's newest window."""
-        number = segment.recent[-1].number
+        number = segment.recent.windows[-1].number
         start_s = number * self._hop_s
         first_sample = self._model.extractor.window_start(number, segment.rate)
         # Unrounded evidence differs whenever the samples do, even where the result does not.
-        used = [window.evidence[-2:].tobytes() for window in segment.recent] if self._topic else []
+        windows = segment.recent.windows if self._topic else ()
+        used = [window.evidence[-2:].tobytes() for window in windows]
         place = self._place(segment, start_s, start_s + self._window_s, first_sample, used)
         return verdicts.result(row, **place)
 

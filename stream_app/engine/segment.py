@@ -3,11 +3,12 @@
 from collections import deque
 from typing import NamedTuple
 
-from features.arrays import Array, Floats
+from features.arrays import Array
 from features.extractor import Overlaps, Stretch
 from stream_app.engine.samples import joined
 from stream_app.model.model import Model
-from stream_app.temporal.events import Cutting, EventBuilder
+from stream_app.temporal.events import Cutting
+from stream_app.temporal.recent import Recent
 
 REPEAT_HORIZON_S = 5
 _PIECE_S = 10
@@ -28,13 +29,6 @@ class Mark(NamedTuple):
     stop: int
     position: int
     origin: float | None
-
-
-class Window(NamedTuple):
-    number: int
-    profile: Floats
-    evidence: Floats
-    votes: Floats
 
 
 def cutting(model: Model) -> Cutting:
@@ -68,9 +62,7 @@ class Segment:
         self.marks = marks
         self.first_window = self.next_window = model.extractor.first_window_from(first, rate)
         self.due = model.extractor.window_stop(self.next_window, rate)
-        self.recent: deque[Window] = deque(maxlen=model.span)
-        self.decision: tuple[int, float] | None = None
-        self.events = EventBuilder(cutting(model), self.start_known)
+        self.recent = Recent(model.span, cutting(model), self.start_known)
         self._model, self._start_proof, self._reach = model, start_proof, reach
         self._pieces: list[Array] = []
         self._pieces_offset = first
@@ -122,8 +114,8 @@ class Segment:
 
     def release(self) -> int:
         """Forget the messages that are no longer needed, and return the first offset that is."""
-        span, needed = self._model.span, self.events.needed_window
-        window = self.first_window if needed is None else needed + span // 2 - span + 1
+        needed = self.recent.needed_window
+        window = self.first_window if needed is None else needed
         sample = self.first  # an event in the first window begins here, before that window does
         if window > self.first_window:
             sample = self._model.extractor.window_start(window, self.rate)

@@ -12,12 +12,12 @@ import numpy as np
 
 from features.arrays import Bools, Floats
 from stream_app.fusion.combiner import HeldOut
-from stream_app.fusion.logistic import DEPTH, static_coefficients
-from stream_app.fusion.regression import Observations, maximise_likelihood
+from stream_app.fusion.logistic import DEPTH, RIDGE, rank_observations
+from stream_app.fusion.regression import Observations
 from stream_app.fusion.rows import softmax, weighted_sum
 from stream_app.fusion.ties import rank_scores, top_choices
 
-RIDGE = 1.0  # draws each grade's model towards the static one
+GRADE_RIDGE = 1.0  # draws each grade's model towards the static one
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,16 @@ class DynamicSelection:
 
     @classmethod
     def fit(cls, held_out: HeldOut, *, depth: int = DEPTH, min_examples: int = 50) -> Self:
-        seen = Observations.of(held_out, depth)
-        static = static_coefficients(seen)
+        seen, inputs = rank_observations(held_out, depth)
+        static = seen.fit(RIDGE).coefficients
         graded = agreement_grades(held_out.profiles, static[1:])
         grades, sizes = np.unique(graded, axis=0, return_counts=True)
         grades = grades[sizes >= min_examples]
         weights = np.empty(grades.shape)
         for index, grade in enumerate(grades):
-            of_grade = seen.of_inputs(np.all(graded == grade, axis=1))
-            weights[index] = maximise_likelihood(of_grade, static, RIDGE)[0][1:]
+            rows = np.all(graded == grade, axis=1)[inputs]
+            of_grade = Observations(seen.design[rows], seen.outcomes[rows], seen.weights[rows])
+            weights[index] = of_grade.fit(GRADE_RIDGE, static).coefficients[1:]
         return cls(depth, static[1:], grades, weights)
 
     def fuse(self, profiles: Floats) -> Floats:

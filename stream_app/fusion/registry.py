@@ -5,8 +5,8 @@ from stream_app.fusion.combiner import Combiner
 from stream_app.fusion.dynamic import DynamicSelection
 from stream_app.fusion.logistic import LogisticRanks
 from stream_app.fusion.multiple_templates import MultipleTemplates
-from stream_app.fusion.multistage import Multistage, RankingStage, ReducingStage
-from stream_app.fusion.polynomial import PolynomialFusion, PolynomialMap
+from stream_app.fusion.multistage import Multistage
+from stream_app.fusion.polynomial import PolynomialFusion
 from stream_app.fusion.rank_rules import BordaCount, HighestRank
 from stream_app.fusion.reduction import Intersection, Reduction, Union
 from stream_app.fusion.templates import DecisionTemplates, RatioTemplates
@@ -54,12 +54,3 @@ MEMBERSHIP_COMBINERS = tuple(name for name in COMBINERS if name not in {"highest
 
 # These give a set of candidates instead of a ranking.
 REDUCTIONS: dict[str, type[Reduction]] = {"intersection": Intersection, "union": Union}
-
-# All the classes that can be found inside a fitted combiner.
-STORED_CLASSES: tuple[type, ...] = (
-    *COMBINERS.values(),
-    *REDUCTIONS.values(),
-    PolynomialMap,
-    RankingStage,
-    ReducingStage,
-)

@@ -7,8 +7,7 @@ import numpy as np
 from features.arrays import Bools, Floats
 from stream_app.errors import InputError
 from stream_app.fusion.combiner import HeldOut
-from stream_app.fusion.logistic import DEPTH
-from stream_app.fusion.regression import Observations, maximise_likelihood
+from stream_app.fusion.logistic import DEPTH, rank_observations
 
 SIGNIFICANCE = 0.05
 
@@ -38,17 +37,17 @@ def wald_test(held_out: HeldOut, *, depth: int = DEPTH) -> WaldTest:
     n_groups = int(groups.max()) + 1
     if n_groups < 2:
         raise NoWaldTestError("Wald statistics need at least two independent groups")
-    seen = Observations.of(held_out, depth)
+    seen, inputs = rank_observations(held_out, depth)
     distinct = _independent_columns(seen.design)
     seen = replace(seen, design=seen.design[:, distinct])
-    coefficients, has_peak = maximise_likelihood(seen, np.zeros(distinct.sum()), ridge=0)
+    coefficients, has_peak = seen.fit(ridge=0)
     if not has_peak:
         raise NoWaldTestError(
             "the ranks separate the true classes perfectly, so there are no Wald statistics"
         )
 
     residuals, information = seen.derivatives(coefficients)
-    pulls = [np.bincount(groups[seen.inputs], residuals * column) for column in seen.design.T]
+    pulls = [np.bincount(groups[inputs], residuals * column) for column in seen.design.T]
     influence = np.linalg.solve(information, np.array(pulls))
     weights, errors = np.zeros(len(distinct)), np.full(len(distinct), np.inf)
     weights[distinct] = coefficients

@@ -14,13 +14,11 @@ from stream_app.errors import StridulaError
 from stream_app.fusion.combiner import Combiner
 from stream_app.fusion.rows import normalise, softmax
 from stream_app.model.decisions import Calibration, Decisions, Familiarity, gate
-from stream_app.model.envelope import content_hash
 from stream_app.model.inputs import is_background
 from stream_app.model.members import Ensemble
-from stream_app.temporal.rules import RULES
+from stream_app.temporal.rules import evidence_of, integrated, window_weights
 
-_LEAST_WEIGHT = 0.02
-_STRANGEST = 8.0
+_STRANGEST = 8.0  # spreads; far past any gate, and capped so that one window cannot swamp a mean
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,9 @@ class Model:
     @cached_property
     def hash(self) -> str:
         """Names the model's content; overridden thresholds make it another model."""
-        return content_hash(self)
+        from stream_app.model.store import model_hash  # which imports this module
+
+        return model_hash(self)
 
     @property
     def rate(self) -> float:
@@ -113,24 +113,17 @@ class Model:
         return self.weigh(profiles, strangeness, levels)
 
     def weigh(self, profiles: Floats, strangeness: Floats, levels: Floats) -> Assessment:
-        """Loud and familiar windows count for more, so a short call outweighs the noise around."""
+        """The D-step, and each window's part in the T-step."""
         memberships = sharpened(self.combiner.fuse(profiles), self.sharpness)
         excess = self.familiarity.excess(strangeness, normalise(memberships[:, :-1]))
         excess = np.where(levels > 0, np.minimum(excess, _STRANGEST), _STRANGEST)
         wanted = (memberships[:, :-1] * self.reported).sum(axis=1)
-        weights = wanted * gate(excess, self.window_calibration.limit) + _LEAST_WEIGHT
-        weights = (weights * (np.sqrt(np.sqrt(levels, dtype=float)) + 1e-12))[:, None]
-        mapped = RULES[self.integration].before(memberships)
-        evidence = np.column_stack([mapped, excess, np.ones(len(excess))]) * weights
-        return Assessment(profiles, evidence, memberships[:, :-1] * weights)
-
-    def integrated(self, evidence: Floats) -> tuple[Floats, Floats]:
-        """The T-step: from summed evidence to memberships, with none of the classes, and excess."""
-        means = evidence[:, :-1] / evidence[:, -1:]
-        return normalise(RULES[self.integration].after(means[:, :-1])), means[:, -1]
+        weights = window_weights(wanted * gate(excess, self.window_calibration.limit), levels)
+        evidence = evidence_of(memberships, excess, weights, self.integration)
+        return Assessment(profiles, evidence, memberships[:, :-1] * weights[:, None])
 
     def decide(self, evidence: Floats, calibration: Calibration) -> Decisions:
-        with_rest, excess = self.integrated(evidence)
+        with_rest, excess = integrated(evidence, self.integration)
         memberships = normalise(with_rest[:, :-1])
         confidences = calibration.confidences(with_rest[:, :-1], excess)
         present = (confidences >= self.thresholds) & self.reported

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from features.arrays import Floats
 
+_LEAST_MARGIN = 0.55  # windows × the squared share of the way from the threshold to certainty
+
 
 class Cutting(NamedTuple):
     """In windows: a piece ends at each multiple of `every`, if its event has lasted `after`."""
@@ -24,6 +26,14 @@ class Piece:
     confidence: float
     profile: Floats
     continued: bool = False
+
+    def convincing(self, threshold: float, shortest: int) -> bool:
+        """Hours of noise cross any threshold now and then, but only briefly and barely."""
+        if self.continues or self.continued:
+            return True
+        windows = self.stop - self.first
+        margin = self.confidence / windows - threshold
+        return windows >= shortest and windows * margin**2 >= _LEAST_MARGIN * (1 - threshold) ** 2
 
 
 class EventBuilder:

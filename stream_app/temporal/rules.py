@@ -10,6 +10,8 @@ import numpy as np
 
 from features.arrays import Floats, Ints
 
+_LEAST_WEIGHT = 0.02  # so that windows in which nothing is heard still have a mean
+
 
 class Rule(NamedTuple):
     """`before` maps each window's memberships, and `after` maps their mean."""
@@ -41,6 +43,25 @@ RULES = {
 }
 
 
+def window_weights(interest: Floats, levels: Floats) -> Floats:
+    """Loud windows of known classes count for more, so a short call outweighs the noise around."""
+    weights: Floats = (interest + _LEAST_WEIGHT) * (np.sqrt(np.sqrt(levels, dtype=float)) + 1e-12)
+    return weights
+
+
+def evidence_of(memberships: Floats, excess: Floats, weights: Floats, rule: str) -> Floats:
+    """A row to add up for each window: its weighted memberships and excess, and its weight."""
+    mapped = RULES[rule].before(memberships)
+    return np.column_stack([mapped, excess, np.ones(len(excess))]) * weights[:, None]
+
+
+def integrated(evidence: Floats, rule: str) -> tuple[Floats, Floats]:
+    """From sums of evidence to memberships and mean excess."""
+    means = evidence[:, :-1] / evidence[:, -1:]
+    merged = np.ascontiguousarray(RULES[rule].after(means[:, :-1]))
+    return merged / merged.sum(axis=1, keepdims=True), means[:, -1]
+
+
 def integrate(
     memberships: Floats, clips: Ints, weights: Floats, rule: str = DEFAULT_RULE
 ) -> Floats:
@@ -48,14 +69,21 @@ def integrate(
     before, after = RULES[rule]
     shares = weights / np.bincount(clips, weights)[clips]
     merged = after(sum_by((before(memberships).T * shares).T, clips))
-    integrated: Floats = merged / merged.sum(axis=-1, keepdims=True)
-    return integrated
+    normalised: Floats = merged / merged.sum(axis=-1, keepdims=True)
+    return normalised
 
 
 def sum_by(rows: Floats, clips: Ints) -> Floats:
     sums = np.zeros((clips.max(initial=-1) + 1, *rows.shape[1:]))
     np.add.at(sums, clips, rows)
     return sums
+
+
+def sum_in_clips(rows: Floats, clips: Ints, span: int) -> Floats:
+    """For each row, the sum of the last `span` rows of its clip."""
+    ends = np.arange(len(clips))
+    starts = np.maximum.accumulate(np.where(np.diff(clips, prepend=-1) != 0, ends, 0))
+    return sum_last(rows, ends, ends - starts + 1, span)
 
 
 def sum_last(rows: Floats, ends: Ints, lengths: Ints, span: int) -> Floats:

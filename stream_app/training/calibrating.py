@@ -10,13 +10,15 @@ import numpy as np
 
 from features.arrays import Bools, Floats, Ints
 from stream_app.fusion.combiner import Combiner, HeldOut
-from stream_app.model.decisions import Calibration, Familiarity, logit, sigmoid
+from stream_app.fusion.regression import Observations
+from stream_app.model.decisions import Calibration, Familiarity, logit
 from stream_app.model.model import Model, sharpened
-from stream_app.temporal.rules import sum_by, sum_last
+from stream_app.temporal.rules import integrated, sum_by, sum_in_clips
 from stream_app.training.fitting import OutOfFold
 from stream_app.training.table import WindowTable
 
 PRIOR_CALIBRATION = Calibration(intercept=0.0, membership_slope=0.75, excess_slope=0.0, limit=1.75)
+_CALIBRATION_RIDGE = np.array([1.0, 30.0, 8.0])  # few groups can tell the level, but not the slopes
 PRIOR_THRESHOLD = 0.3
 _THRESHOLD_RANGE = (0.2, 0.5)
 _PRIOR_STRANGENESS = (-7.0, 1.3)
@@ -90,27 +92,19 @@ def calibrated(model: Model, table: WindowTable, evidence: Floats) -> Model:
 
 def sum_recent(model: Model, clips: Ints, evidence: Floats) -> Floats:
     """For each window, the evidence of the last K windows of its clip."""
-    rows = np.arange(len(clips))
-    starts = np.maximum.accumulate(np.where(np.diff(clips, prepend=-1) != 0, rows, 0))
-    return sum_last(evidence, rows, rows - starts + 1, model.span)
+    return sum_in_clips(evidence, clips, model.span)
 
 
 def _fit_calibration(model: Model, evidence: Floats, table: WindowTable) -> Calibration:
-    """Logistic regression of the top class's being right, by Newton's method with a prior."""
-    with_rest, excess = model.integrated(evidence)
+    """Logistic regression of the top class's being right."""
+    with_rest, excess = integrated(evidence, model.integration)
     memberships = with_rest[:, :-1]
     right = memberships.argmax(axis=1) == table.labels
     inputs = np.column_stack([np.ones(len(right)), logit(memberships.max(axis=1)), excess])
     weights = group_weights(table.groups * len(model.classes) + table.labels)
     prior = PRIOR_CALIBRATION
     start = np.array([prior.intercept, prior.membership_slope, prior.excess_slope])
-    stiffness = np.diag([1.0, 30.0, 8.0])
-    values = start.copy()
-    for _ in range(30):
-        chances = sigmoid(inputs @ values)
-        slope = inputs.T @ (weights * (right - chances)) - stiffness @ (values - start)
-        curvature = (inputs.T * weights * chances * (1 - chances)) @ inputs + stiffness
-        values += np.linalg.solve(curvature, slope) / 2
+    values = Observations(inputs, right, weights).fit(_CALIBRATION_RIDGE, start).coefficients
     # More membership or more familiarity must never mean less confidence.
     return Calibration(
         float(values[0]), max(float(values[1]), 0.5), min(float(values[2]), 0), prior.limit

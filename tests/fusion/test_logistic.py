@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
+from sklearn.linear_model import LogisticRegression
 from statsmodels.discrete.discrete_model import Logit
 
 from stream_app.fusion.dynamic import DynamicSelection, agreement_grades
 from stream_app.fusion.examples import make_held_out, select
 from stream_app.fusion.logistic import LogisticRanks
 from stream_app.fusion.ranking import top_n_accuracy
+from stream_app.fusion.regression import Observations
 from stream_app.fusion.rows import one_hot
 from stream_app.fusion.wald import NoWaldTestError, wald_test
 from tests.support.profiles import noisy_held_out
@@ -106,3 +108,18 @@ def test_dynamic_selection_learns_whom_to_trust_in_each_grade():
         for method in (LogisticRanks, DynamicSelection)
     )
     assert dynamic > static + 0.05
+
+
+def test_the_regression_agrees_with_scikit_learn_and_heeds_its_prior():
+    random = np.random.default_rng(0)
+    design, weights = random.normal(size=(200, 3)), random.uniform(0, 2, 200)
+    outcomes = design @ [1, -2, 0] > random.logistic(size=200)
+    seen = Observations(design, outcomes, weights)
+    reference = LogisticRegression(alpha=4, fit_intercept=False, tol=1e-10)
+    reference.fit(design, outcomes, sample_weight=weights)
+    assert seen.fit(4.0).coefficients == pytest.approx(reference.coef_[0], abs=1e-5)
+
+    ridge, prior = np.array([1.0, 30, 0]), np.array([0.5, 0.5, 9])
+    found = seen.fit(ridge, prior).coefficients
+    pull = (weights * (outcomes - 1 / (1 + np.exp(-design @ found)))) @ design
+    assert pull == pytest.approx(ridge * (found - prior), abs=1e-8)
