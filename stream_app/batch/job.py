@@ -17,11 +17,10 @@ from stream_app.batch.tasks import OTHER_RATE, Analyst, Done, Progress, Task
 from stream_app.engine.replay import summarise
 from stream_app.errors import InputError
 from stream_app.model.model import Model
-from stream_app.recordings.sources import TRIGGERED
-from stream_app.recordings.start_times import NO_ZONE
+from stream_app.recordings.start_times import NO_START, NO_ZONE
 
 # These hold for every file of a recorder, so they are counted and not repeated.
-COMMON_NOTES = (OTHER_RATE, NO_ZONE, TRIGGERED)
+COMMON_NOTES = (OTHER_RATE, NO_ZONE, NO_START)
 
 
 @dataclass(frozen=True)

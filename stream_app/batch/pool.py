@@ -4,36 +4,33 @@ Unlike the standard pools, this one survives a task that kills its process, and 
 by themselves when their parent is killed.
 """
 
-import gc
 import multiprocessing
 import signal
-import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any
 
-Task = TypeVar("Task")
-Work = Callable[[Task, Callable[[Any], None]], None]
+type Work[Task] = Callable[[Task, Callable[[Any], None]], None]
 TASK_DONE = None
-# Forking saves each process its imports, but hands it our ends of the pipes to close.
-START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+
+
+def _may_fork() -> bool:
+    """Forking saves a process its imports, but is safe only while ours has one thread."""
+    return len(list(Path("/proc/self/task").glob("*"))) == 1
 
 
 class _Process[Task]:
     def __init__(self, work: Work[Task], siblings: list[Connection]) -> None:
         self.pending: deque[Task] = deque()
         self.pipe, theirs = multiprocessing.Pipe()
-        context: Any = multiprocessing.get_context(START_METHOD)
-        inherited = [self.pipe, *siblings] if START_METHOD == "fork" else []
+        forks = _may_fork()
+        context: Any = multiprocessing.get_context("fork" if forks else "spawn")
+        inherited = [self.pipe, *siblings] if forks else []  # our ends of the pipes, to close
         self._process = context.Process(target=_serve, args=(work, theirs, inherited), daemon=True)
-        # A child that collected our garbage would wait for ever on FFmpeg threads that it lacks.
-        gc.freeze()
-        try:
-            self._process.start()
-        finally:
-            gc.unfreeze()
+        self._process.start()
         theirs.close()
 
     def give(self, batch: list[Task]) -> None:

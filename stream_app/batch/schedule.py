@@ -26,8 +26,7 @@ def weigh(path: Path, size: int) -> int:
 
 def count_processes(weight: float, jobs: int | None) -> int:
     """At most `jobs`, by default one for each core, and no more than the work repays."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min(jobs or cores or 1, int(weight // WEIGHT_PER_PROCESS)))
+    return max(1, min(jobs or os.process_cpu_count() or 1, int(weight // WEIGHT_PER_PROCESS)))
 
 
 def split(model: Model, task: Task) -> list[Task]:

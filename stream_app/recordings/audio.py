@@ -1,7 +1,7 @@
 """An audio file, whatever decodes it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
@@ -68,10 +68,11 @@ class AudioFile:
     start: datetime | None = None
     channel: int | None = None
     origin: str | None = None
+    expansion: float = 1  # how many times slower than life it plays
 
     @property
     def rate(self) -> float:
-        return self.decoder.rate
+        return self.decoder.rate * self.expansion
 
     @property
     def frames(self) -> int:
@@ -90,6 +91,9 @@ class AudioFile:
     def notes(self) -> list[str]:
         """What the user should be told. Damage in a compressed file shows once it is decoded."""
         return list(dict.fromkeys(self.decoder.notes))
+
+    def by_channel(self) -> list[AudioFile]:
+        return [replace(self, channel=number + 1) for number in range(self.decoder.channels)]
 
     def blocks(self, first: int = 0, stop: int | None = None) -> Iterator[Array]:
         """Yield arrays shaped (frames, channels): int16 for 16-bit files, otherwise float32."""

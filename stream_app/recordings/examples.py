@@ -10,6 +10,8 @@ from datetime import tzinfo
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from stream_app.errors import InputError
 from stream_app.model.inputs import Example, Span
 from stream_app.recordings.audio import AudioFile
@@ -126,6 +128,6 @@ def _holds_samples(span: Span, source: Source) -> bool:
     if span.start_s is None or span.end_s is None:
         return True
     if not isinstance(source, AudioFile):
-        return span.start_s < min(span.end_s, source.times.max() - source.times.min())
+        return span.start_s < min(span.end_s, float(np.ptp(source.times)))
     past_end = source.seekable and span.start_s >= source.frames / source.rate
     return span.start_s < span.end_s and not past_end

@@ -1,11 +1,12 @@
 """MP3, M4A and damaged files of other formats, which FFmpeg decodes from the start."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
+from av.audio.stream import AudioStream
 from av.container import InputContainer
 
 from features.arrays import Array
@@ -17,10 +18,32 @@ CONTAINERS = "mp3,mov,aac,flac,ogg,wav,w64,aiff,caf,au,wv,matroska,asf"
 LENGTH_TOLERANCE_S = 0.25
 MIN_HOLE_S = 0.1  # time stamps wobble
 MAX_HOLE_S = 600
-# Python 3.11 gets PyAV 18, which must be told to bear tags that are not UTF-8; 19 always does.
-ANY_TAGS: dict[str, Any] = (
-    {} if int(av.__version__.split(".")[0]) >= 19 else {"metadata_errors": "ignore"}
-)
+ANY_TAGS: dict[str, Any] = {}
+
+
+class Decoded(NamedTuple):
+    """A frame, the hole that time stamps show before it, and whether damage came just before."""
+
+    frame: av.AudioFrame
+    hole_s: float
+    after_damage: bool
+
+
+def decode_packets(packets: Iterable[av.Packet[AudioStream]]) -> Iterator[Decoded]:
+    """Decode the packets of one audio stream, from a file or the network, past any damage."""
+    expected_s, begun, damaged = None, False, False
+    for packet in packets:
+        try:
+            frames = packet.decode()
+        except av.FFmpegError:
+            damaged = begun
+            continue
+        for frame in frames:
+            time_s = frame.time
+            hole_s = 0 if time_s is None or expected_s is None else time_s - expected_s
+            expected_s = None if time_s is None else time_s + frame.samples / frame.rate
+            yield Decoded(frame, hole_s, damaged)
+            begun, damaged = True, False
 
 
 class FfmpegDecoder:
@@ -30,14 +53,14 @@ class FfmpegDecoder:
         self._path = path
         self.notes: list[str] = []
         with self._open() as container:
-            stream = container.streams.audio[0]
-            if not stream.codec_context or not stream.rate or not stream.channels:
+            codec = container.streams.audio[0].codec_context
+            if not codec or not codec.sample_rate or not codec.layout.nb_channels:
                 raise self._unreadable()
-            self.rate: int = stream.rate
-            self.channels: int = stream.channels
+            self.rate: int = codec.sample_rate
+            self.channels: int = codec.layout.nb_channels
             self.frames = round((container.duration or 0) / av.time_base * self.rate)
-            self._layout = stream.layout.name
-            self._format = "s16" if stream.format and stream.format.name == "s16" else "flt"
+            self._layout = codec.layout.name
+            self._format = "s16" if codec.format and codec.format.name == "s16" else "flt"
             self._length_stated = container.format.name not in ("mp3", "aac") or self._has_index()
 
     def read(self, first: int, stop: int | None) -> Iterator[Array]:
@@ -59,7 +82,7 @@ class FfmpegDecoder:
         options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
         name = f"file:{self._path}"
         try:
-            with av.open(name, container_options=options, **ANY_TAGS) as container:
+            with av.open(name, container_options=options) as container:
                 if not container.streams.audio:
                     raise self._unreadable()
                 yield container
@@ -92,23 +115,13 @@ class FfmpegDecoder:
 
     def _decode(self, container: InputContainer) -> Iterator[av.AudioFrame]:
         """Yield frames, with silence for lost ones so that later times stay right."""
-        expected_s, lost = None, False
-        for packet in container.demux(container.streams.audio[0]):
-            try:
-                frames = packet.decode()
-            except av.FFmpegError:
-                lost = True
-                continue
-            for frame in frames:
-                time_s = frame.time
-                hole_s = 0 if time_s is None or expected_s is None else time_s - expected_s
-                if (lost and expected_s) or hole_s > MIN_HOLE_S:
-                    # An MP3 has no time stamps to show how much is missing.
-                    self.notes.append(SILENCED if hole_s > MIN_HOLE_S else lost_time())
-                    yield from _silence(frame, min(hole_s, MAX_HOLE_S))
-                expected_s = None if time_s is None else time_s + frame.samples / frame.rate
-                lost = False
-                yield frame
+        packets = container.demux(container.streams.audio[0])
+        for frame, hole_s, after_damage in decode_packets(packets):
+            if after_damage or hole_s > MIN_HOLE_S:
+                # An MP3 has no time stamps to show how much is missing.
+                self.notes.append(SILENCED if hole_s > MIN_HOLE_S else lost_time())
+                yield from _silence(frame, min(hole_s, MAX_HOLE_S))
+            yield frame
 
 
 def _silence(like: av.AudioFrame, seconds: float) -> Iterator[av.AudioFrame]:

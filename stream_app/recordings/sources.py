@@ -5,14 +5,18 @@ import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import tzinfo
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from stream_app.errors import InputError
 from stream_app.model.inputs import Readings
 from stream_app.recordings.audio import MAX_CHANNELS, MAX_RATE, MIN_RATE, AudioFile, Decoder
+from stream_app.recordings.expansion import find_expansion
+from stream_app.recordings.options import AS_STATED, ReadOptions
+from stream_app.recordings.riff import WavHeader, read_header
 from stream_app.recordings.start_times import find_start
-from stream_app.recordings.wav import WavDecoder, WavHeader, read_header
+from stream_app.recordings.wav import TriggeredDecoder, WavDecoder
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".wave", ".rf64", ".w64", ".bwf", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a"}
@@ -25,10 +29,6 @@ SYSTEM_FOLDERS = frozenset(
 SNDFILE_MAGIC = (b"fLaC", b"OggS", b"FORM", b"RIFF", b"RIFX", b"riff", b"caff", b".snd")
 RESULTS_INFIX = ".stridula"  # in the name of a table of results for one recording
 ORIGIN_FIELD = "Stridula|Origin"
-TRIGGERED = (
-    "an AudioMoth triggered recording: times after its first pause are right only once it has "
-    "been expanded with the AudioMoth app"
-)
 
 Source = AudioFile | Readings
 
@@ -41,13 +41,9 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in TABLE_SUFFIXES
 
 
-def open_source(
-    path: Path, *, channel: int | None = None, timezone: tzinfo | None = None
-) -> Source:
-    """Open a recording, or raise InputError.
-
-    `channel` counts from 1 and applies to audio. `timezone` is for times that state no zone.
-    """
+def open_source(path: Path, options: ReadOptions = AS_STATED, **changes: Any) -> Source:
+    """Open a recording, or raise InputError. `changes` are fields of the options."""
+    options = replace(options, **changes)
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -59,32 +55,41 @@ def open_source(
         if is_table(path):
             from stream_app.recordings.sensors import read_sensor_table
 
-            return read_sensor_table(path, timezone)
-        return _open_audio(path, channel, timezone)
+            return read_sensor_table(path, options.timezone)
+        return _open_audio(path, options)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def _open_audio(path: Path, channel: int | None, timezone: tzinfo | None) -> AudioFile:
+def _open_audio(path: Path, options: ReadOptions) -> AudioFile:
     with path.open("rb") as file:
         magic = file.peek(4)[:4]
         header = read_header(file) or WavHeader()
     decoder = _decoder(path, magic, header)
-    _check(path, decoder, channel)
-    guano, comment = header.guano, header.comment
+    guano = header.guano
     origin = guano.get(ORIGIN_FIELD)
     # A clip's name holds the time at which its source began, not its own.
-    start, note = find_start("" if origin else path.name, guano, comment, timezone)
+    name = "" if origin else path.name
+    start, note = find_start(name, guano, header.comment, options.timezone, header.origination)
     if note:
         decoder.notes.append(note)
-    if "AudioMoth" in comment and re.search(r"\dT$", path.stem):
-        decoder.notes.append(TRIGGERED)
-    return AudioFile(path, decoder, start, channel, origin)
+    expansion = 1 if origin else find_expansion(path, guano, decoder, options.time_expansion)
+    channel = None if options.channel == "each" else options.channel
+    audio = AudioFile(path, decoder, start, channel, origin, expansion)
+    _check(audio)
+    return audio
 
 
 def _decoder(path: Path, magic: bytes, header: WavHeader) -> Decoder:
     """The quickest decoder that can read the file, by its content and not its name."""
-    with suppress(ValueError):
+    try:
+        layout = header.layout
+    except ValueError:
+        pass
+    else:
+        triggered = header.is_triggered or re.search(r"\d{6}T$", path.stem)
+        if triggered and (layout.channels, layout.encoding) == (1, "s16le"):
+            return TriggeredDecoder(path, header)
         return WavDecoder(path, header)
     if magic in SNDFILE_MAGIC:
         from stream_app.recordings.sndfile import SndfileDecoder
@@ -96,12 +101,13 @@ def _decoder(path: Path, magic: bytes, header: WavHeader) -> Decoder:
     return FfmpegDecoder(path)
 
 
-def _check(path: Path, decoder: Decoder, channel: int | None) -> None:
+def _check(audio: AudioFile) -> None:
+    path, decoder, channel = audio.path, audio.decoder, audio.channel
     if decoder.seekable and not decoder.frames:
         raise InputError(f"{path}: has a header but no audio")
-    if not MIN_RATE <= decoder.rate <= MAX_RATE:
+    if not MIN_RATE <= audio.rate <= MAX_RATE:
         raise InputError(
-            f"{path}: its rate of {decoder.rate:,} Hz is outside {MIN_RATE:,} to {MAX_RATE:,} Hz"
+            f"{path}: its rate of {audio.rate:,.0f} Hz is outside {MIN_RATE:,} to {MAX_RATE:,} Hz"
         )
     if decoder.channels > MAX_CHANNELS:
         raise InputError(f"{path}: has more than {MAX_CHANNELS:,} channels")
