@@ -1,0 +1,1 @@
+"""`run`: capture, engine and history in one process, and the alerts that `watch` shares."""
