@@ -38,15 +38,13 @@ class WeightedTemplates:
 
 
 def _mixing_weights(held_out: HeldOut) -> Floats:
+    from scipy.optimize import nnls
+
     profiles, count = held_out.profiles, held_out.profiles.shape[1]
     products = np.tensordot(held_out.weights, profiles @ profiles.mT, 1)
     products += (_RIDGE * products.trace() / count + 1e-12) * np.eye(count)
     hits = held_out.weights @ profiles[np.arange(len(profiles)), :, held_out.labels]
-    weights, used = np.zeros(count), np.ones(count, bool)
-    while used.any():
-        weights[used] = np.linalg.solve(products[np.ix_(used, used)], hits[used])
-        if (weights[used] > 0).all():
-            scaled: Floats = weights / weights.mean()
-            return scaled
-        used, weights = weights > 0, np.zeros(count)
-    return np.ones(count)
+    # With products = LLᵀ, this small problem has the same solution as the one with all the rows.
+    root = np.linalg.cholesky(products.astype(float))
+    weights: Floats = nnls(root.T, np.linalg.solve(root, hits))[0]
+    return weights / weights.mean() if weights.any() else np.ones(count)
