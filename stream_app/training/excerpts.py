@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from features.arrays import Array, Bools, Floats
+from features.audio.channels import one_channel
 from features.extractor import Extractor
 from features.sensors.extractor import SensorExtractor
 from stream_app.engine.grid import Grid
@@ -82,7 +83,8 @@ def _all_excerpts(extractor: Extractor, source: Audio | Readings) -> Iterator[Ex
     if not isinstance(source, Readings):
         check_rate(extractor, source.rate)
         blocks = (prepared(extractor, block) for block in source.blocks())
-        yield from _cut(extractor, blocks, source.rate, 0)
+        for excerpt in _cut(extractor, blocks, source.rate, 0):
+            yield excerpt._replace(samples=one_channel(excerpt.samples))
         return
     assert isinstance(extractor, SensorExtractor)
     grid = Grid(extractor)

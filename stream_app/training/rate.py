@@ -7,6 +7,7 @@ from statistics import median, median_high
 
 import numpy as np
 
+from features.audio.channels import one_channel
 from stream_app.errors import InputError
 from stream_app.model.inputs import Audio, Example, Readings, Span, is_background
 
@@ -42,7 +43,7 @@ def _share_above(audio: Audio, span: Span, hertz: float) -> float:
     first = max(round((span.start_s or 0) * audio.rate), 0)
     with suppress(InputError):  # it is named when its windows are read
         if audio.rate > 2 * hertz and (blocks := list(audio.blocks(first, first + _PROBE_FRAMES))):
-            changes = np.diff(np.concatenate(blocks).mean(axis=1), prepend=0)
+            changes = np.diff(one_channel(np.concatenate(blocks)), prepend=0)
             power = np.abs(np.fft.rfft(changes)) ** 2
             above = np.fft.rfftfreq(len(changes), 1 / audio.rate) > hertz
             return float(power[above].sum() / (power.sum() + 1e-30))
