@@ -1,9 +1,10 @@
 """`make wheel`: install the wheel afresh, and run its demo and page outside the checkout.
 
-python -m tests.support.installed [REQUIREMENT [PYTHON]] installs that instead, such as a git URL,
-at the newest versions that the ranges allow.
+A REQUIREMENT, such as a git URL, is installed instead, at the newest versions that the ranges
+allow: `make wheel ARGS="[REQUIREMENT] [--python PYTHON]"`.
 """
 
+import argparse
 import os
 import re
 import subprocess
@@ -15,7 +16,7 @@ from urllib.request import urlopen
 from tests.support.environment import ROOT
 
 
-def install(folder, requirement=None, python=sys.executable):
+def install(folder, requirement, python):
     wanted = [requirement]
     if requirement is None:
         subprocess.run(
@@ -47,6 +48,9 @@ def use(folder):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("requirement", nargs="?")
+    parser.add_argument("--python", default=sys.executable)
     with tempfile.TemporaryDirectory() as name:
-        install(Path(name), *sys.argv[1:])
+        install(Path(name), **vars(parser.parse_args()))
         use(Path(name))
