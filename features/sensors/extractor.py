@@ -17,7 +17,7 @@ class SensorExtractor(Extractor):
     """A step is one sample at `rate`. Stretches are (samples, channels), in the order here.
 
     `holds_s` says for how long each channel's last value stands, if it is sent seldom or only when
-    it changes.
+    it changes. `lateness_s` is how long to wait for a late reading, and 0 for the default.
     """
 
     BATCH = 64
@@ -26,6 +26,7 @@ class SensorExtractor(Extractor):
     centres: tuple[float, ...]
     spreads: tuple[float, ...]
     holds_s: tuple[float, ...] = ()
+    lateness_s: float = 0.0
 
     @property
     def hold_steps(self) -> tuple[int, ...]:

@@ -54,7 +54,7 @@ PARTS: Table = {
         "thresholds summary",
     ),
     "sound": (AudioExtractor, _WINDOWS),
-    "sensors": (SensorExtractor, f"{_WINDOWS} channels centres spreads holds-s"),
+    "sensors": (SensorExtractor, f"{_WINDOWS} channels centres spreads holds-s lateness-s"),
     "ensemble": (Ensemble, "centre scale members components known-directions known-components"),
     "member": (Member, "name first directions classifier"),
     "familiarity": (Familiarity, "centres spread"),
