@@ -82,7 +82,7 @@ def replay(
 
 
 def tally(model: Model, source: Audio | Readings, part: Part = WHOLE) -> Tally:
-    streams, total = Streams(model), Tally(np.zeros(len(model.classes) + 3))
+    streams, total = Streams(model), Tally(np.zeros(1))
     for _ in _feed(streams, source, "", part):
         taken = streams.take()
         stretches: list[Stretch] = [stretch for _, stretch in taken if stretch]
