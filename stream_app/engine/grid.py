@@ -6,10 +6,14 @@ import numpy as np
 
 from features.arrays import Floats
 from features.sensors.extractor import SensorExtractor
+from stream_app.engine.lane import Lane, Limits
 from stream_app.errors import InputError
 
 _SNAP = 0.01  # of a step: printed times are rounded
 _LATEST_STEP = 2.0**52
+# Results wait this long wherever something is missing, so neither is more than gateways need.
+_REORDER_STEPS = 16
+_LATENESS_STEPS, _LATENESS_S = 32, 5
 
 
 def channel_columns(wanted: tuple[str, ...], names: tuple[str, ...]) -> list[int | None]:
@@ -39,75 +43,80 @@ def longest_hole(extractor: SensorExtractor) -> int:
     return max(extractor.window_steps // 4, 2)
 
 
-class Grid:
-    """Sample n lies at time n / rate, and is interpolated between each channel's readings.
+def limits_of(extractor: SensorExtractor) -> Limits:
+    hole, rate = longest_hole(extractor), extractor.rate
+    holds = np.maximum(extractor.hold_steps, hole)
+    asked = math.ceil(extractor.lateness_s * rate)
+    return Limits(
+        rate=rate,
+        hole=hole,
+        holds=holds,
+        bridge=int(holds.min()),
+        reorder=asked or max(_REORDER_STEPS, math.ceil(rate)),
+        lateness=max(asked, _LATENESS_STEPS, math.ceil(_LATENESS_S * rate)),
+    )
 
-    A reading that is not later than its channel's last one is ignored.
+
+class Grid:
+    """Sample n lies at time n / rate. Each channel's value there is its lane's, or NaN.
+
+    There are no samples where all channels are silent. Up to `done`, all have been taken.
     """
 
     def __init__(self, extractor: SensorExtractor) -> None:
-        self.hole = longest_hole(extractor)
-        self._waiting: list[tuple[Floats, Floats]] = []
-        self._channels: list[tuple[Floats, Floats]] = [
-            (np.zeros(0), np.zeros(0)) for _ in extractor.channels
-        ]
-        self._done = -math.inf
+        self.limits = limits_of(extractor)
+        self.waiting: list[tuple[Floats, Floats]] = []
+        self.done = self._newest = -math.inf
+        self._lanes = [Lane(self.limits, self.limits.holds)]
 
     def add(self, steps: Floats, values: Floats) -> None:
-        self._waiting.append((steps, values))
+        self.waiting.append((steps, values))
 
-    def take(self) -> list[tuple[int, Floats]]:
+    def take(self, final: bool = False) -> list[tuple[int, Floats]]:
         """The samples that no later reading can change, as unbroken (offset, samples) pieces."""
-        if not self._waiting:
+        if self.waiting:
+            self._sort_in(*map(np.concatenate, zip(*self.waiting, strict=True)))
+            self.waiting.clear()
+        sure = math.inf if final else min(lane.settled(self._newest) for lane in self._lanes)
+        if sure <= self.done:
             return []
-        steps, values = map(np.concatenate, zip(*self._waiting, strict=True))
-        self._waiting.clear()
-        channels = [
-            _extended(*kept, steps, column)
-            for kept, column in zip(self._channels, values.T, strict=True)
-        ]
-        points = self._new_points(channels)
-        pieces = self._interpolate(channels, points) if len(points) else []
-        if len(points):
-            self._done = points[-1]
-        newest = max((times[-1] for times, _ in channels if len(times)), default=-math.inf)
-        # A channel that has been silent for long can no longer be joined to what the others say.
-        oldest = max(self._done, newest - 2 * self.hole)
-        firsts = [max(int(np.searchsorted(times, oldest, "right")) - 1, 0) for times, _ in channels]
-        self._channels = [(t[i:], v[i:]) for (t, v), i in zip(channels, firsts, strict=True)]
+        series = [lane.series() for lane in self._lanes]
+        spans, sure = self._spans([times for times, _ in series], sure)
+        pieces = []
+        for first, stop in spans:
+            points = np.arange(first, stop, dtype=float)
+            lanes = zip(self._lanes, series, strict=True)
+            pieces.append((first, np.hstack([lane.at(points, *own) for lane, own in lanes])))
+        self.done = max(self.done, sure)
+        for lane in self._lanes:
+            lane.forget_before(self.done - 2 * self.limits.lateness - self.limits.hole)
         return pieces
 
-    def _new_points(self, channels: list[tuple[Floats, Floats]]) -> Floats:
-        """Grid points near the first channel's readings, up to where every channel has reached."""
-        if not all(len(times) for times, _ in channels):
-            return np.zeros(0)
-        low = max(self._done + 1, *(times[0] for times, _ in channels))
-        high = min(times[-1] for times, _ in channels)
-        times = channels[0][0]
-        breaks = np.flatnonzero(np.diff(times) > self.hole)
-        spans = zip(times[np.r_[0, breaks + 1]], times[np.r_[breaks, -1]], strict=True)
-        return np.concatenate(
-            [np.arange(np.ceil(max(a, low)), np.floor(min(b, high)) + 1) for a, b in spans]
-        )
+    def _sort_in(self, steps: Floats, values: Floats) -> None:
+        """Channels share one lane, which is quicker, for as long as they come in step."""
+        present, (lane, *others) = np.isfinite(values), self._lanes
+        self._newest = steps.max(initial=self._newest)
+        if not others and present.all() and lane.is_continued_by(steps):
+            lane.add(steps, values)
+            return
+        self._lanes = self._lanes if others else lane.split()
+        for column, lane in enumerate(self._lanes):
+            rows = present[:, column]
+            lane.add(steps[rows], values[rows, column, None])
 
-    def _interpolate(
-        self, channels: list[tuple[Floats, Floats]], points: Floats
-    ) -> list[tuple[int, Floats]]:
-        bridged = np.ones(len(points), bool)
-        for times, _ in channels:
-            if np.diff(times).max(initial=0) > self.hole:
-                before = times[np.searchsorted(times, points, "right") - 1]
-                bridged &= times[np.searchsorted(times, points)] - before <= self.hole
-        points = points[bridged]
-        samples = np.stack([np.interp(points, *channel) for channel in channels], axis=1)
-        cuts = np.flatnonzero(np.diff(points) > 1) + 1
-        pieces = zip(np.split(points, cuts), np.split(samples, cuts), strict=True)
-        return [(int(places[0]), piece) for places, piece in pieces if len(places)]
-
-
-def _extended(times: Floats, values: Floats, steps: Floats, new: Floats) -> tuple[Floats, Floats]:
-    present = np.isfinite(new)
-    times, values = np.concatenate([times, steps[present]]), np.concatenate([values, new[present]])
-    later = np.ones(len(times), bool)
-    later[1:] = times[1:] > np.maximum.accumulate(times)[:-1]
-    return times[later], values[later]
+    def _spans(self, lanes: list[Floats], sure: float) -> tuple[list[tuple[int, int]], float]:
+        """The new points between gaps, as ranges, and how far they can be told."""
+        times = np.sort(np.concatenate(lanes), kind="stable")
+        hole, bridge = self.limits.hole, self.limits.bridge
+        if not len(times) or times[0] > sure - hole:
+            return [], sure - hole
+        breaks = np.flatnonzero(np.diff(times) > bridge)
+        starts, ends = times[np.append(0, breaks + 1)], times[np.append(breaks, -1)]
+        # A span begins when the channels that are only a little behind the first have joined it.
+        count = np.searchsorted(starts, sure - hole, "right")
+        starts, ends = starts[:count], np.minimum(ends[:count], sure)
+        joins = [np.append(own, np.inf)[np.searchsorted(own, starts)] for own in lanes]
+        begins = np.where(joins <= starts + hole, joins, starts).max(axis=0)
+        firsts, stops = np.maximum(np.ceil(begins), np.floor(self.done) + 1), np.floor(ends) + 1
+        spans = [(int(a), int(b)) for a, b in zip(firsts, stops, strict=True) if a < b]
+        return spans, sure - hole if sure - hole > ends[-1] + bridge else ends[-1]

@@ -1,4 +1,9 @@
-"""A run of timed readings, whose samples come from the grid."""
+"""A run of timed readings, whose samples come from the grid.
+
+A reader that starts in mid-run has missed readings that came early, and values that are still
+held. So it passes over the samples of its first `reach` steps, and from there on has exactly
+those of a reader that saw everything. Acks are held back by as much.
+"""
 
 import math
 from collections import deque
@@ -8,13 +13,14 @@ import numpy as np
 
 from features.arrays import Floats
 from features.sensors.extractor import SensorExtractor
-from stream_app.engine.grid import Grid, longest_hole
+from stream_app.engine.grid import Grid, limits_of
 from stream_app.engine.runs import Run
-from stream_app.engine.segment import REPEAT_HORIZON_S, Mark, RunKey, Segment
+from stream_app.engine.segment import Mark, RunKey, Segment
 from stream_app.model.inputs import Outcome
 from stream_app.model.model import Model
 
-_MISSING_READING = 1.6  # in steps; a shorter interval is jitter
+_MOST_WAITING = 256  # messages; under a stopped clock no window ever comes due
+_SHORTEST_SERIES = 4  # samples; fewer cannot stand for a window
 
 
 class ReadingsRun(Run):
@@ -25,77 +31,98 @@ class ReadingsRun(Run):
     ) -> None:
         super().__init__(model, key, ready)
         assert isinstance(model.extractor, SensorExtractor)
-        self._extractor, self._from_origin = model.extractor, from_origin
-        self._hole = longest_hole(model.extractor)
-        self._horizon = max(math.ceil(REPEAT_HORIZON_S * model.rate), self._hole)
-        self._reach = self._horizon + 2 * self._hole
-        self._wary_until = -math.inf
+        self._extractor, self._at_origin = model.extractor, from_origin
+        limits = self._limits = limits_of(model.extractor)
+        self._reach = 2 * limits.lateness + int(limits.holds.max()) + limits.hole + 4
         self._reset_clock()
 
     def _reset_clock(self) -> None:
         self._grid = Grid(self._extractor)
         self._marks: deque[Mark] = deque()
         self._reached = np.full(len(self._extractor.channels), -np.inf)
-        self._newest = self._due = -math.inf
+        self._newest = self._due = self._sure_from = -math.inf
 
     @property
     def next_offset(self) -> int:
-        """Moves only while every channel does, so a run with a dead one is seen to be idle."""
-        slowest = self._reached.min()
-        return abs(math.floor(slowest) + 1) if slowest > -math.inf else 0
+        return abs(math.floor(self._newest) + 1)
 
     def held_from(self) -> int:
-        return super().held_from() if self.segment else self._marks[0].position
+        if self.segment:
+            return self.segment.release()
+        while len(self._marks) > 1 and self._marks[1].stop <= self._grid.done - self._reach:
+            self._marks.popleft()
+        return self._marks[0].position
 
     def close(self) -> None:
-        self._flush()
-        super().close()
+        self._flush(final=True)
+        if self.segment and self.segment.stop - self.segment.first >= _SHORTEST_SERIES:
+            super().close()
 
     def push(self, steps: Floats, values: Floats, utc: bool, position: int) -> Outcome:
-        outcome = self._relation(steps)
-        if not self._marks and not self._from_origin:
-            self._wary_until = steps[0] + self._horizon
-        elif self._newest < self._wary_until and steps[0] - self._newest > _MISSING_READING:
-            # The first message read may have been a repeat, and this no real hole to bridge.
-            self._grid, self.segment, self._due = Grid(self._extractor), None, -math.inf
+        outcome = self._relation(steps, values)
+        if not self._marks and not self._at_origin:
+            self._sure_from = math.floor(steps[0]) + self._reach - 1
         while len(steps):
             latest = np.maximum.accumulate(np.maximum(steps, self._newest))
-            count = int(np.append(steps < latest - self._horizon, True).argmax())
+            count = int(np.append(steps < latest - self._limits.lateness, True).argmax())
             if count:
                 self._add(steps[:count], values[:count], utc, position)
             else:
-                self._flush()
+                self._flush(final=True)
+                self._break_off()
                 last = self._marks[-1]
                 self._reset_clock()
-                # A reader must see the jump itself, or it would be wary of what follows.
+                # A reader must see the jump itself, or it would pass over what follows.
                 self._marks.append(last._replace(stop=math.floor(steps[0])))
-                outcome, self._wary_until = Outcome.JUMPED_BACK, -math.inf
+                outcome = Outcome.JUMPED_BACK
             steps, values = steps[count:], values[count:]
-        if self._newest >= self._due:
+        slowest = max(self._reached.min(), self._newest - self._limits.lateness)
+        if slowest >= self._due or len(self._grid.waiting) >= _MOST_WAITING:
             self._flush()
         return outcome
 
-    def _relation(self, steps: Floats) -> Outcome:
+    def _relation(self, steps: Floats, values: Floats) -> Outcome:
         if not self._marks:
             return Outcome.STARTED
-        if steps[-1] <= self._newest:
+        if steps[0] < self._newest and not (_latest(steps, values) > self._reached).any():
             return Outcome.REPEAT
-        return Outcome.GAP if steps[0] - self._newest > self._hole else Outcome.CONTINUED
+        return Outcome.GAP if steps[0] - self._newest > self._limits.bridge else Outcome.CONTINUED
 
     def _add(self, steps: Floats, values: Floats, utc: bool, position: int) -> None:
         self._grid.add(steps, values)
-        reached = np.where(np.isfinite(values), steps[:, None], -np.inf).max(axis=0)
-        np.maximum(self._reached, reached, out=self._reached)
+        self._reached = np.maximum(self._reached, _latest(steps, values))
         if (newest := float(steps.max())) > self._newest:
             self._newest = newest
             self._marks.append(Mark(math.floor(newest) + 1, position, 0.0 if utc else None))
 
-    def _flush(self) -> None:
-        for offset, samples in self._grid.take():
-            segment = self.segment
-            if not segment or segment.marks is not self._marks or offset != segment.stop:
-                at_origin = not segment and (self._from_origin or offset == 0)
-                segment = self._begin(self.model.rate, offset, at_origin, self._marks, self._reach)
-                self._settled_at = offset + self._horizon
-            self._append(segment, samples)
-            self._due = segment.due - 1
+    def _flush(self, final: bool = False) -> None:
+        for offset, samples in self._grid.take(final):
+            first = int(max(offset, self._sure_from))
+            if first >= offset + len(samples):
+                continue
+            if self.segment and first != self.segment.stop:
+                self._break_off()
+            self.segment = self.segment or Segment(
+                *(self.model, self.key, self.model.rate, first),
+                at_origin=self._at_origin,
+                start_proof=self._marks[0].position if first > self._sure_from else None,
+                marks=self._marks,
+                reach=self._reach,
+            )
+            self._append(self.segment, samples[first - offset :])
+            self._due = self.segment.due - 1
+        if self.segment and not final and self._grid.done >= self.segment.stop:
+            self._break_off()
+
+    def _break_off(self) -> None:
+        """Only a whole run that is shorter than a window is padded, not a scrap before a gap."""
+        segment = self.segment
+        if segment and (segment.stop >= segment.due or segment.next_window > segment.first_window):
+            super().close()
+        self.segment, self._at_origin, self._due = None, False, -math.inf
+
+
+def _latest(steps: Floats, values: Floats) -> Floats:
+    """The time of each channel's latest value."""
+    latest: Floats = np.where(np.isfinite(values), steps[:, None], -np.inf).max(axis=0)
+    return latest

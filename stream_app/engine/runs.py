@@ -21,8 +21,6 @@ class Run:
         self.model, self.key, self.last_position = model, key, 0
         self.segment: Segment | None = None
         self._ready = ready
-        self._settled_at = 0.0
-        self._proof: int | None = None  # from here a reader sees that the segment is not its first
 
     @property
     def rate(self) -> float:
@@ -32,38 +30,10 @@ class Run:
     def next_offset(self) -> int:
         return self.segment.stop if self.segment else 0
 
-    def held_from(self) -> int:
-        assert self.segment
-        held = self.segment.release()
-        if self._proof is None or self.segment.stop > self._settled_at:
-            return held
-        return min(held, self._proof)
-
     def close(self) -> None:
         if self.segment:
             self.segment.end_known = True
             self._ready(self.segment)
-
-    def _begin(
-        self, rate: float, first: int, at_origin: bool, marks: deque[Mark], reach: int = 0
-    ) -> Segment:
-        """Start a segment, and end the one before it if the log shows that it did end."""
-        start_proof = None
-        if old := self.segment:
-            start_proof = old.horizon_position() if old.stop > self._settled_at else self._proof
-            old.end_known = start_proof is not None
-            self._ready(old)
-            self._proof = old.position_before(old.stop - 1)
-        if at_origin and start_proof is None:
-            self._proof = start_proof = marks[0].position
-        self.segment = Segment(
-            *(self.model, self.key, rate, first),
-            at_origin=at_origin,
-            start_proof=start_proof,
-            marks=marks,
-            reach=reach,
-        )
-        return self.segment
 
     def _append(self, segment: Segment, samples: Array) -> None:
         segment.append(samples)
@@ -72,6 +42,18 @@ class Run:
 
 
 class ChunkRun(Run):
+    def __init__(self, model: Model, key: RunKey, ready: Callable[[Segment], object]) -> None:
+        super().__init__(model, key, ready)
+        self._settled_at = 0.0
+        self._proof: int | None = None  # from here a reader sees that the segment is not its first
+
+    def held_from(self) -> int:
+        assert self.segment
+        held = self.segment.release()
+        if self._proof is None or self.segment.stop > self._settled_at:
+            return held
+        return min(held, self._proof)
+
     def push(self, chunk: Chunk, samples: Array, position: int) -> Outcome:
         segment, stop = self.segment, chunk.offset + len(samples)
         origin = chunk.time.timestamp() - chunk.offset / chunk.rate if chunk.time else None
@@ -83,12 +65,29 @@ class ChunkRun(Run):
             segment.marks.append(mark)
             samples = samples[segment.stop - chunk.offset :]
         else:
-            unlogged = not segment and chunk.position is None  # no other reader saw any before it
-            at_origin = chunk.start or chunk.offset == 0 or unlogged
-            segment = self._begin(chunk.rate, chunk.offset, at_origin, deque([mark]))
+            segment = self._begin(chunk, mark)
             self._settled_at = stop + REPEAT_HORIZON_S * chunk.rate
         self._append(segment, samples)
         return outcome
+
+    def _begin(self, chunk: Chunk, mark: Mark) -> Segment:
+        """Start a segment, and end the one before it if the log shows that it did end."""
+        start_proof = None
+        if old := self.segment:
+            start_proof = old.horizon_position() if old.stop > self._settled_at else self._proof
+            old.end_known = start_proof is not None
+            self._ready(old)
+            self._proof = old.position_before(old.stop - 1)
+        unlogged = not old and chunk.position is None  # so no reader can have seen more of it
+        if start_proof is None and (chunk.offset == 0 or chunk.start or unlogged):
+            self._proof = start_proof = mark.position
+        self.segment = Segment(
+            *(self.model, self.key, chunk.rate, chunk.offset),
+            at_origin=chunk.offset == 0,
+            start_proof=start_proof,
+            marks=deque([mark]),
+        )
+        return self.segment
 
     def _relation(self, chunk: Chunk, stop: int) -> Outcome:
         """Depends only on the last chunk taken, so every reader of that one agrees."""

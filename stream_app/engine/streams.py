@@ -40,8 +40,11 @@ class Streams:
     def n_open(self) -> int:
         return len(self._runs)
 
+    def is_open(self, stream: str, run: str, partition: int) -> bool:
+        return (stream, run, partition) in self._runs
+
     def push(self, message: Chunk | Readings) -> Outcome:
-        """Take in one message. One that this model cannot use raises and changes nothing."""
+        """Take in one message. One that this model cannot use raises and changes no result."""
         partition, position = message.position or _NOWHERE
         key = RunKey(message.stream, message.run, partition)
         before = self._progress(key)

@@ -12,6 +12,7 @@ UNKNOWN = "unknown"
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A stretch of a stream (`stream`, `run` and `id`) or of a file (`path`), and its label.
 
+    `channel`, counted from 1, is set where a file's channels are classified apart.
     `missing` names the sensor channels that it was judged without. `departure` says how far it
     lies from normal, where 1 is the alarm's threshold, and `departing` by which channels most.
     `reason` says why the label is unknown: silent, unfamiliar, unsure or background.
@@ -23,6 +24,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     stream: str | None = None
     run: str | None = None
     path: str | None = None
+    channel: int | None = None
     start_s: float
     end_s: float
     start: datetime | None = None

@@ -89,7 +89,7 @@ def _all_excerpts(extractor: Extractor, source: Audio | Readings) -> Iterator[Ex
     assert isinstance(extractor, SensorExtractor)
     grid = Grid(extractor)
     grid.add(*prepared_readings(extractor, source))
-    pieces = grid.take()
+    pieces = grid.take(final=True)
     for offset, samples in pieces:
         if len(samples) >= extractor.window_steps or len(pieces) == 1:
             start_s = offset / extractor.rate - source.times[0]

@@ -10,11 +10,10 @@ import msgspec
 
 from stream_app.capture.sink import MAX_NAME_BYTES
 from stream_app.engine.engine import Engine
-from stream_app.engine.grid import channel_columns, missing_channels
 from stream_app.errors import InputError
 from stream_app.kafka.messages import Headers, Rejection, decode, encode
 from stream_app.kafka.topics import Topic
-from stream_app.model.inputs import Outcome, Position, Readings
+from stream_app.model.inputs import Position
 from stream_app.model.model import Model
 from stream_app.model.results import MESSAGE_VERSION, Record
 from stream_app.worker.acks import Ledger
@@ -53,10 +52,10 @@ class Processor:
         settings: WorkerSettings,
         metrics: Metrics,
         send: Callable[[Outgoing], None],
+        ledger: Ledger | None = None,
     ) -> None:
         self._engine = Engine(model, topic=source)
-        self._channels = model.channels
-        self._ledger = Ledger()
+        self._ledger = ledger or Ledger()
         self._idle = IdleRuns(settings.idle_timeout, settings.max_streams)
         self._source = source
         self._settings = settings
@@ -106,20 +105,13 @@ class Processor:
         self._ledger.note_read(*position)
         try:
             item = decode(message.key, message.value, message.headers, position)
-            outcome = self._engine.push(item)
+            is_open = self._engine.is_open(item.stream, item.run, message.partition)
+            outcome = self._engine.push(self._ledger.marked(item, is_open))  # type: ignore[type-var]
         except InputError as error:
             self._reject(message, str(error))
             return REJECTED
         self._idle.note(item, message.partition)
-        if outcome is Outcome.STARTED and isinstance(item, Readings):
-            self._report_absent_channels(message, item.names)
         return outcome
-
-    def _report_absent_channels(self, message: Incoming, names: tuple[str, ...]) -> None:
-        """Other messages may bring them. If none does, this is the only sign of the cause."""
-        if None in channel_columns(self._channels, names):
-            lack = missing_channels(self._channels, names)
-            self._reject(message, f"{lack}. The run has no results until it sends those too")
 
     def _reject(self, message: Incoming, reason: str) -> None:
         key = message.key and message.key[:MAX_NAME_BYTES]

@@ -7,7 +7,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.grid import Grid
 from stream_app.engine.replay import replay
 from stream_app.errors import InputError
-from stream_app.model.inputs import Chunk, Position
+from stream_app.model.inputs import Chunk
 from tests.support.models import SENSOR_CHANNELS, movement
 
 
@@ -33,7 +33,7 @@ def test_the_grid_interpolates_short_holes_and_breaks_at_long_ones(sensor_model)
     values = np.column_stack([steps * 2, steps, steps])
     values[1, 1] = np.nan
     grid.add(steps, values)
-    (first, before), (second, after) = grid.take()
+    (first, before), (second, after) = grid.take(final=True)
     assert (first, second) == (1, 100)
     assert_allclose(before, np.outer([1, 2, 3, 4], [2, 1, 1]))
     assert_allclose(after, np.outer([100, 101], [2, 1, 1]))
@@ -72,18 +72,6 @@ def test_evenly_spaced_chunks_equal_timed_readings(sensor_model):
         Chunk(stream="a", samples=readings.values, rate=50, offset=0, names=SENSOR_CHANNELS)
     )
     assert essence(engine.drain().results) == essence(replay(sensor_model, readings, "x"))
-
-
-def test_a_dead_channel_makes_the_run_idle(sensor_model):
-    readings, engine = movement("walk", 20, 9), Engine(sensor_model)
-    readings.values[500:, 1] = np.nan
-    for number in range(20):
-        engine.push(
-            rows(readings, slice(50 * number, 50 * number + 50), position=Position(0, number))
-        )
-        engine.drain()
-    (open_run,) = engine.open_runs()
-    assert (open_run.last_position, open_run.next_offset) == (9, 500)
 
 
 def test_an_unfamiliar_movement_is_unknown(sensor_model):
