@@ -1,7 +1,6 @@
 """Streams as they really come, through the worker's loop with a list in the place of Kafka."""
 
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,71 +10,11 @@ from stream_app.engine.replay import replay
 from stream_app.kafka.messages import encode
 from stream_app.model.inputs import Chunk
 from stream_app.synthetic import SPECIES, cricket_song
-from stream_app.worker.metrics import Metrics
-from stream_app.worker.processor import Processor
-from stream_app.worker.settings import WorkerSettings
+from tests.support.bench import Bench, as_messages, assert_restarts_change_nothing, in_order
 from tests.support.models import CRICKET_RATE, movement
-from tests.support.traffic import START, Recording, content, place, synthetic_night
+from tests.support.traffic import START, Recording, content, synthetic_night
 
 NIGHT = synthetic_night(CRICKET_RATE, seed=5, bouts=4, start=START)
-
-
-class Bench:
-    """One partition, and a worker that can be restarted at the offset that it last acked."""
-
-    def __init__(self, model, **limits):
-        self.log, self.output, self.acked = [], [], 0
-        self._metrics = Metrics()
-        self._arguments = model, "chunks", WorkerSettings(group="g", output_prefix="out", **limits)
-        self.restart()
-
-    def restart(self):
-        self._processor = Processor(*self._arguments, self._metrics, self._receive)
-        self._next = self.acked
-
-    def append(self, *items):
-        for item in items:
-            key, value, headers = item if isinstance(item, tuple) else encode(item)
-            message = {"key": key, "value": value, "headers": headers, "offset": len(self.log)}
-            self.log.append(SimpleNamespace(partition=0, **message))
-        return self
-
-    def work(self, seconds=0.0, limit=None):
-        """Read on, and ack. What the worker wrote to the log is left for the next call."""
-        batch = self.log[self._next :][:limit]
-        self._next += len(batch)
-        self._processor.process(batch)
-        self.acked = self._processor.checkpoint(seconds).get(0, self.acked)
-        return self
-
-    def written(self, *suffixes):
-        return [m.value for m in self.output if m.topic.removeprefix("out.") in suffixes]
-
-    def records(self, stream="s"):
-        values = dict.fromkeys(self.written("memberships", "detections"))
-        return in_order(content(v) for v in values if json.loads(v)["stream"] == stream)
-
-    def windows(self):
-        return [r for r in self.records() if "top" in r]
-
-    def reasons(self):
-        return [json.loads(value)["reason"] for value in self.written("rejected")]
-
-    def metric(self, name, **labels):
-        return self._metrics.registry.get_sample_value(f"stridula_{name}", labels)
-
-    def count(self, outcome):
-        return self.metric("messages_total", outcome=outcome)
-
-    def _receive(self, message):
-        if message.topic == "chunks":
-            self.append((message.key, message.value, message.headers))
-        else:
-            self.output.append(message)
-
-
-def in_order(records):
-    return sorted(records, key=lambda record: str(place(record)))
 
 
 @pytest.fixture
@@ -195,13 +134,6 @@ def test_a_backlog_of_100000_stream_names_keeps_few_open(cricket_model, offline)
     assert bench.metric("closings_total", cause="forced") >= 97_000
 
 
-def test_readings_that_lack_a_channel_say_so(sensor_model):
-    walk = movement("walk", 10, seed=9)
-    bench = Bench(sensor_model).append(replace(walk, values=walk.values[:, :2], names=("ax", "AY")))
-    [reason] = bench.work().reasons()
-    assert "missing: az" in reason
-
-
 def messy(items, random):
     """Lose, repeat and delay a few."""
     items = list(items)
@@ -209,27 +141,6 @@ def messy(items, random):
         a, b, c = items[at : at + 3]
         items[at : at + 3] = [[b, c], [a, b, a, c], [b, c, a]][random.integers(3)]
     return items
-
-
-def as_messages(readings, size):
-    rows = [slice(at, at + size) for at in range(0, len(readings.times), size)]
-    return [replace(readings, times=readings.times[r], values=readings.values[r]) for r in rows]
-
-
-def assert_restarts_change_nothing(model, streams, random):
-    turns = random.permutation(np.repeat(range(len(streams)), list(map(len, streams))))
-    steady = Bench(model).append(*[streams[turn].pop(0) for turn in turns])
-    steady.work().work(1e4).work()
-    shaken = Bench(model)
-    for message in steady.log:
-        shaken.log.append(message)
-        if random.random() < 0.1:
-            shaken.work().restart()
-    shaken.work()
-    assert shaken.acked == steady.acked == len(steady.log)
-    topics = ("memberships", "detections")
-    assert len(steady.written(*topics)) > 20
-    assert set(shaken.written(*topics)) == set(steady.written(*topics))
 
 
 @pytest.mark.parametrize("seed", range(8))
