@@ -85,9 +85,8 @@ class Streams:
         taken = [(segment, segment.take()) for segment in self._ready]
         self._ready.clear()
         for segment, stretch in taken:
-            if stretch and (
-                segment.start_known or len(segment.recent) + stretch.windows >= self.model.span
-            ):
+            has_history = segment.next_window - segment.first_window >= self.model.span
+            if stretch and (segment.start_known or has_history):
                 self.vigil.answered(segment.key.stream, stretch.samples)
         return taken
 
