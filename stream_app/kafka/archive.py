@@ -3,19 +3,19 @@
 The topic is never followed as a whole. Each request reads a bounded stretch of one partition.
 """
 
+import time
 import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 
-from aiokafka.partitioner import murmur2
 from confluent_kafka import Message
 
 from stream_app.errors import InputError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.log import Log
 from stream_app.kafka.messages import decode
-from stream_app.kafka.topics import Topic
+from stream_app.kafka.topics import Topic, partition_of
 from stream_app.model.inputs import Chunk, Position, Readings
 from stream_app.model.results import ChunkRange, Record
 
@@ -24,6 +24,7 @@ Samples = Chunk | Readings
 MAX_CLIP_BYTES = 64 * 2**20  # of the stream's own samples
 MAX_RANGE_BYTES = 2**30  # of all streams in the range that a detection names
 MAX_SEARCH_BYTES = 32 * 2**20  # of all streams, where the place has to be searched for
+_TRUSTED_S = 10  # then a stream is looked for again, as a new run may be in an added partition
 _PAGES = (16, 32, 64, 128, 256, 512)
 
 
@@ -41,6 +42,7 @@ class _Reader:
         self._log, self._topic, self.partition, self._key = log, topic, partition, stream.encode()
         self.held = log.offsets(topic, partition)
         self.bytes_read = 0
+        self.sent_at = 0.0  # the Unix time of the stream's newest message that was read
 
     def forwards(self, offsets: range, budget: int) -> Generator[Samples]:
         """The stream's samples at `offsets`, as far as `budget` bytes of reading go."""
@@ -50,6 +52,7 @@ class _Reader:
             self.bytes_read += len(message)
             if message.key() == self._key and (samples := _samples(message)) is not None:
                 own += len(message)
+                self.sent_at = max(self.sent_at, message.timestamp()[1] / 1000, 1)
                 yield samples
             if self.bytes_read > limit or own > MAX_CLIP_BYTES:
                 return
@@ -89,13 +92,14 @@ class Archive:
         self._connection = connection
         self._topic = Topic.CHUNKS.under(connection.prefix)
         self._idle: list[Log] = []
-        self._partitions: dict[str, int] = {}
+        self._partitions: dict[str, tuple[int, float]] = {}  # and when that was learned
+        self._counts = {Topic.CHUNKS.value.partitions}  # that the topic has had
         self.bytes_read = 0
 
     def twin(self) -> Archive:
         """One that knows what this one knows, but has its own clients and its own count."""
         twin = Archive(self._connection)
-        twin._partitions = self._partitions
+        twin._partitions, twin._counts = self._partitions, self._counts
         return twin
 
     def close(self) -> None:
@@ -105,7 +109,7 @@ class Archive:
     def note(self, stream: str, chunks: ChunkRange) -> None:
         """Learn where a stream's sender puts it, whatever its partitioner."""
         if chunks.topic == self._topic:
-            self._partitions[stream] = chunks.partition
+            self._partitions[stream] = chunks.partition, time.monotonic()
 
     def around(
         self, record: Record, start_s: float, end_s: float, chunks: ChunkRange | None
@@ -159,26 +163,37 @@ class Archive:
         try:
             if chunks is not None:
                 reader = _Reader(log, chunks.topic, chunks.partition, stream)
-            elif (partition := self._partitions.get(stream, guess)) is not None:
-                reader = _Reader(log, self._topic, partition, stream)
             else:
-                reader = self._find(log, stream)
+                reader = self._find(log, stream, guess)
             yield reader
             self.bytes_read += reader.bytes_read
         finally:
             self._idle.append(log)
 
-    def _find(self, log: Log, stream: str) -> _Reader:
-        """Look where librdkafka's default partitioner puts a key only if Kafka's own has not."""
+    def _find(self, log: Log, stream: str, guess: int | None) -> _Reader:
+        """Of the partitions where a sender may put the stream, the one that had it last."""
+        known, learned_at = self._partitions.get(stream, (guess, None))
         count, key = max(log.partitions(self._topic), 1), stream.encode()
-        usual, other = (murmur2(key) & 0x7FFFFFFF) % count, zlib.crc32(key) % count
-        for partition in dict.fromkeys((usual, other)):
+        usual = partition_of(key, count)
+        is_recent = learned_at is not None and time.monotonic() - learned_at < _TRUSTED_S
+        if known is not None and (is_recent or known == usual):
+            return _Reader(log, self._topic, known, stream)
+        self._counts.add(count)
+        earlier = [partition_of(key, before) for before in tuple(self._counts)]
+        by_librdkafka = zlib.crc32(key) % count
+        places = [p for p in (known, usual, *earlier, by_librdkafka) if p is not None]
+        sent_at = {}
+        for partition in dict.fromkeys(places):
             reader = _Reader(log, self._topic, partition, stream)
-            if reader.backwards(reader.held, lambda _: True):
-                self._partitions[stream] = partition
-                return reader
+            reader.backwards(reader.held, lambda _: True)
             self.bytes_read += reader.bytes_read
-        return _Reader(log, self._topic, usual, stream)
+            sent_at[partition] = reader.sent_at
+            if time.time() - reader.sent_at < _TRUSTED_S:
+                break
+        best = max(sent_at, key=sent_at.__getitem__)
+        if sent_at[best]:
+            self._partitions[stream] = best, time.monotonic()
+        return _Reader(log, self._topic, best, stream)
 
 
 def _until(reader: _Reader, offset: int, last: Samples, end_s: float) -> list[Samples]:

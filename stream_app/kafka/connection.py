@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from stream_app.errors import StridulaError
 
@@ -80,9 +81,27 @@ class Connection:
         import ssl
 
         context = ssl.create_default_context(cafile=self.ca_file)
+        # As librdkafka has it. Strictness refuses an authority made by plain `openssl req -x509`.
+        context.verify_flags &= ~(ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN)
         if self.cert_file:
             context.load_cert_chain(self.cert_file, self.key_file, password="")
         return context
+
+    def certificate_fault(self) -> str | None:
+        """What is wrong with a broker's certificate, if anything. Neither Kafka client says."""
+        import socket
+        import ssl
+
+        for server in self.servers if self.uses_tls else ():
+            address = urlsplit(f"//{server}")
+            try:
+                with socket.create_connection((address.hostname, address.port or 9092), 3) as plain:
+                    self.tls_context().wrap_socket(plain, server_hostname=address.hostname).close()
+            except ssl.SSLCertVerificationError as error:
+                return f"certificate verify failed for {server}: {error.verify_message}"
+            except OSError, ValueError:
+                continue
+        return None
 
     def client_config(self, **callbacks: Any) -> dict[str, Any]:
         """Settings for any confluent-kafka client. They hold the password: never log them."""

@@ -1,64 +1,56 @@
 """Reading the worker's output as typed records, without repeats."""
 
-import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal, Self
 
-import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.topics import BrokerUnreachable, Topic, ensure_topics
-from stream_app.model.results import MESSAGE_VERSION, Detection, Result
+from stream_app.kafka.log import Log, NewerVersion, read_record
+from stream_app.kafka.topics import BrokerUnreachable, Found, Topic, TopicKeeper, layouts
+from stream_app.model.results import Detection, Result
 
 _TYPES: dict[Topic, type[Result | Detection]] = {
     Topic.MEMBERSHIPS: Result,
     Topic.DETECTIONS: Detection,
 }
-_DENIALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 _TIMEOUT_S = 30
 
-
-def end_offset(consumer: Consumer, partition: TopicPartition) -> int:
-    """Where a partition ends now. One that is new, or is moving, takes a moment to answer."""
-    deadline = time.monotonic() + _TIMEOUT_S
-    while True:
-        try:
-            return consumer.get_watermark_offsets(partition, _TIMEOUT_S)[1]
-        except KafkaException as failure:
-            if time.monotonic() > deadline:
-                cause = failure.args[0].str()
-                raise BrokerUnreachable(f"cannot read {partition.topic}: {cause}") from None
-            time.sleep(0.1)
+type Place = tuple[str, int]  # a topic, and one of its partitions
 
 
 class RecentIds:
-    """Remembers at least the last `size` different ids, and at most twice as many."""
+    """The last `size` different ids of each partition.
+
+    An id is looked for in all of them, since a repeat lands elsewhere once partitions are added.
+    """
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._newer: set[str] = set()
-        self._older: set[str] = set()
+        self._all: set[str] = set()
+        self._in_order: dict[Place, deque[str]] = defaultdict(deque)
 
-    def add(self, id_: str) -> bool:
+    def add(self, place: Place, id_: str) -> bool:
         """Remember an id, and say whether it is new."""
-        if id_ in self._newer or id_ in self._older:
+        if id_ in self._all:
             return False
-        if len(self._newer) >= self._size:
-            self._older, self._newer = self._newer, set()
-        self._newer.add(id_)
+        self._all.add(id_)
+        (ids := self._in_order[place]).append(id_)
+        if len(ids) > self._size:
+            self._all.remove(ids.popleft())
         return True
 
 
 class ResultReader:
     """Yields each result and detection once. Use it as a context manager.
 
-    A repeat is recognised among the last `remember` records of its partition. With a `group`,
+    A repeat is recognised among the last `remember` records of a partition. With a `group`,
     readers share the partitions and carry on where the group stopped; a record counts as handled
     once the next batch is asked for, or the `with` block ends without an error. Messages that are
-    not records are counted in `unreadable`.
+    not records are counted in `unreadable`; one of a newer version raises an error.
     """
 
     def __init__(
@@ -70,34 +62,22 @@ class ResultReader:
         start: Literal["earliest", "latest"] = "earliest",
         remember: int = 100_000,
     ) -> None:
-        partitions = ensure_topics(connection, *topics)
         self.unreadable = 0
-        self._group = group
-        self._remember = remember
-        self._decoders = {
-            topic.under(connection.prefix): msgspec.json.Decoder(_TYPES[topic]) for topic in topics
-        }
-        self._seen: dict[tuple[str, int], RecentIds] = defaultdict(lambda: RecentIds(remember))
-        self._resume_at: dict[tuple[str, int], int] = {}
-        self._handed_out: dict[tuple[str, int], int] = {}
-        self._start = start
-        self._consumer = Consumer(
-            {
-                **connection.client_config(),
-                "group.id": group or "stridula.reader",  # required, though unused without a group
-                "enable.auto.commit": group is not None,
-                "enable.auto.offset.store": False,
-                "auto.offset.reset": "earliest",
-                "fetch.wait.max.ms": 50,
-                "fetch.queue.backoff.ms": 10,
-                "queued.max.messages.kbytes": 16_384,
-            }
-        )
-        if group is None:
-            everything = [TopicPartition(t, p) for t, n in partitions.items() for p in range(n)]
-            self._assign(self._consumer, everything)
-        else:
-            self._consumer.subscribe(list(partitions), on_assign=self._assign)
+        self._group, self._remember = group, remember
+        self._types = {topic.under(connection.prefix): _TYPES[topic] for topic in topics}
+        self._keeper = TopicKeeper(connection, layouts(connection, *topics))
+        self._keeper.ensure(timeout=15)
+        self._log = Log(connection, group, _TIMEOUT_S)
+        self._known: dict[str, Found] = {}
+        self._replaced: set[str] = set()
+        self._seen = RecentIds(remember)
+        self._unread: deque[Message] = deque()
+        self._resume_at: dict[Place, int] = {}
+        self._handed_out: dict[Place, int] = {}
+        self._starts = self._latest() if start == "latest" else {}  # elsewhere, the beginning
+        self._commit_starts()
+        self._follow_topics()
+        self._keeper.start()
 
     def __enter__(self) -> Self:
         return self
@@ -105,7 +85,8 @@ class ResultReader:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type is None:
             self._mark_handled()
-        self._consumer.close()
+        self._keeper.close()
+        self._log.close()
 
     def __iter__(self) -> Iterator[Result | Detection]:
         """Yield records for ever, waiting for new ones."""
@@ -115,54 +96,104 @@ class ResultReader:
     def poll(self, timeout: float, limit: int = 1000) -> list[Result | Detection]:
         """The new records among up to `limit` messages, waiting `timeout` seconds for the first."""
         self._mark_handled()
-        messages = self._consumer.consume(1, timeout)
-        if messages and limit > 1:
-            messages += self._consumer.consume(limit - 1, 0)
-        return [record for message in messages if (record := self._read(message))]
+        self._follow_topics()
+        if not self._unread:
+            messages = self._log.poll(1, timeout)
+            if messages and limit > 1:
+                messages += self._log.poll(limit - 1, 0)
+            self._unread += messages
+        records: list[Result | Detection] = []
+        while self._unread:
+            try:
+                record = self._read(self._unread[0])
+            except NewerVersion:
+                if records:
+                    break
+                raise
+            self._unread.popleft()
+            records += [record] if record else []
+        return records
 
     def _read(self, message: Message) -> Result | Detection | None:
-        if error := message.error():
-            if error.fatal() or error.code() in _DENIALS:
-                raise StridulaError(f"cannot read results from Kafka: {error.str()}")
-            return None
         topic, offset = message.topic() or "", message.offset() or 0
         place = (topic, message.partition() or 0)
-        is_due = offset >= self._resume_at.get(place, 0)
-        if is_due:
-            self._handed_out[place] = offset + 1
         try:
-            record: Result | Detection = self._decoders[topic].decode(message.value() or b"")
-        except ValueError, RecursionError:
+            record: Result | Detection | None = read_record(message, self._types[topic])
+        except ValueError:
             self.unreadable += 1
+            record = None
+        is_new = record and (record.id is None or self._seen.add(place, record.id))
+        if offset < self._resume_at.get(place, 0):
             return None
-        if record.version > MESSAGE_VERSION:
-            raise StridulaError(f"{topic} has messages of version {record.version}: upgrade")
-        is_new = record.id is None or self._seen[place].add(record.id)
-        return record if is_new and is_due else None
+        self._handed_out[place] = offset + 1
+        return record if is_new else None
+
+    def _follow_topics(self) -> None:
+        """Read added partitions, and a topic that has been replaced, from their beginning."""
+        for topic, now in self._keeper.found.items():
+            if now == (before := self._known.get(topic)):
+                continue
+            self._known[topic] = now
+            is_replaced = before is not None and before.id != now.id
+            if is_replaced:
+                self._replaced.add(topic)
+                self._starts = {p: at for p, at in self._starts.items() if p[0] != topic}
+            if self._group is None:
+                old = range(before.partitions if before else 0)
+                if is_replaced:
+                    self._log.client.incremental_unassign([TopicPartition(topic, n) for n in old])
+                new = range(0 if is_replaced else len(old), now.partitions)
+                self._log.seek(topic, {n: self._starts.get((topic, n), 0) for n in new})
+            elif before is None or is_replaced:
+                self._log.client.unsubscribe()
+                self._log.client.subscribe(list(self._types), on_assign=self._assign)
+
+    def _latest(self) -> dict[Place, int]:
+        """The ends of each topic that the group has never read."""
+        ends: dict[Place, int] = {}
+        for topic, found in self._keeper.found.items():
+            places = [(topic, number) for number in range(found.partitions)]
+            if not self._committed(places):
+                ends |= {place: self._log.offsets(*place).stop for place in places}
+        return ends
+
+    def _committed(self, places: list[Place]) -> dict[Place, int]:
+        if self._group is None or not places:
+            return {}
+        try:
+            found = self._log.client.committed([TopicPartition(*p) for p in places], _TIMEOUT_S)
+        except KafkaException as failure:
+            error = failure.args[0]
+            is_denied = error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
+            kind = StridulaError if is_denied else BrokerUnreachable
+            raise kind(f"cannot read the group {self._group}: {error.str()}") from None
+        return {(p.topic, p.partition): p.offset for p in found if p.offset >= 0}
+
+    def _commit_starts(self) -> None:
+        """Or the next reader would begin later in a partition that has been quiet."""
+        fresh = self._starts.keys() - self._committed(list(self._starts)).keys()
+        if self._group is not None and fresh:
+            offsets = [TopicPartition(*place, self._starts[place]) for place in fresh]
+            with suppress(KafkaException):  # a group with members takes commits only from them
+                self._log.client.commit(offsets=offsets, asynchronous=False)
 
     def _assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         """Begin a little early, so that repeats of what the group has handled are recognised."""
-        if self._group is not None:
-            partitions = consumer.committed(partitions, timeout=_TIMEOUT_S)
-        starts = []
-        for partition in partitions:
-            place = (partition.topic, partition.partition)
-            self._seen.pop(place, None)
-            if partition.offset >= 0:
-                resume_at, first = partition.offset, max(0, partition.offset - self._remember)
-            elif self._start == "latest":
-                resume_at = first = end_offset(consumer, partition)
-            else:
-                resume_at = first = 0
-            self._resume_at[place] = resume_at
-            starts.append(TopicPartition(*place, first))
-        consumer.assign(starts)
+        self._commit_starts()
+        places = [(partition.topic, partition.partition) for partition in partitions]
+        # What was committed just after a topic was replaced counts on from the old one's offsets.
+        known = self._starts | self._committed(places)
+        self._resume_at = {p: at for p, at in known.items() if p[0] not in self._replaced}
+        self._replaced.clear()
+        self._unread.clear()
+        firsts = {place: max(self._resume_at.get(place, 0) - self._remember, 0) for place in places}
+        consumer.assign([TopicPartition(*place, first) for place, first in firsts.items()])
 
     def _mark_handled(self) -> None:
         if self._group is not None and self._handed_out:
             offsets = [TopicPartition(*place, at) for place, at in self._handed_out.items()]
             try:
-                self._consumer.store_offsets(offsets=offsets)
+                self._log.client.store_offsets(offsets=offsets)
             except KafkaException as failure:
                 if failure.args[0].code() != KafkaError._STATE:  # no longer our partitions
                     raise

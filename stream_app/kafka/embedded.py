@@ -16,7 +16,7 @@ _TIMEOUT_S = 30
 
 @contextmanager
 def embedded_cluster(prefix: str = DEFAULT_PREFIX) -> Iterator[Connection]:
-    """Run a cluster with the four topics in this process; other processes can connect to it."""
+    """Run a cluster with the topics in this process; other processes can connect to it."""
     owner = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     try:
         for topic in Topic:

@@ -5,24 +5,21 @@ import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import msgspec
 from confluent_kafka import Message
 
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.log import Log
+from stream_app.kafka.log import Log, NewerVersion, read_record, where
 from stream_app.kafka.messages import MAX_OFFSET
-from stream_app.kafka.topics import Topic, ensure_topics
-from stream_app.model.results import MESSAGE_VERSION, Detection, Record, Result
-
-R = TypeVar("R", Result, Detection)
+from stream_app.kafka.topics import CHECK_EVERY_S, Topic, ensure_topics
+from stream_app.model.results import Detection, Record, Result, Status
 
 BATCH = 2000
 WAIT_S = 0.2
-CHECK_EVERY_S = 3
 _YEAR_S = 366 * 86400
+_TOPICS = {Result: Topic.MEMBERSHIPS, Detection: Topic.DETECTIONS, Status: Topic.STATUS}
 
 logger = logging.getLogger(__name__)
 
@@ -34,18 +31,14 @@ class Bookmark(NamedTuple):
     checksum: int
 
 
-class Batch[R: (Result, Detection)](NamedTuple):
+class Batch[R](NamedTuple):
     """Records, each with the Unix milliseconds of its publication, or the places reached."""
 
     records: list[tuple[R, int]]
     bookmarks: dict[int, Bookmark]
 
 
-class _Versioned(msgspec.Struct):
-    version: int
-
-
-def follow[R: (Result, Detection)](
+def follow[R: (Result, Detection, Status)](
     connection: Connection, kind: type[R], bookmarks: Mapping[int, Bookmark] | None
 ) -> Iterator[Batch[R]]:
     """Yield a batch, which may be empty, several times a second. Repeats are included.
@@ -53,10 +46,7 @@ def follow[R: (Result, Detection)](
     Reading goes on after the bookmarks, and in partitions without one from the beginning. With
     `bookmarks` None it begins shortly before the end. After a `StridulaError`, call it again.
     """
-    which = Topic.DETECTIONS if kind is Detection else Topic.MEMBERSHIPS
-    topic = which.under(connection.prefix)
-    decoder = msgspec.json.Decoder(kind)
-    ensure_topics(connection, which, timeout=4)
+    [topic] = ensure_topics(connection, _TOPICS[kind], timeout=4)
     with closing(Log(connection)) as log, closing(Log(connection)) as inspector:
         partitions = range(log.partitions(topic))
         reached = {
@@ -75,14 +65,34 @@ def follow[R: (Result, Detection)](
                 last = {message.partition() or 0: message for message in messages}
                 reached |= {number: _bookmark(message) for number, message in last.items()}
                 oldest = reached | oldest
-                yield Batch([(r, _published(m)) for m in messages if (r := _read(decoder, m))], {})
+                yield from _batch(messages, kind)
             # A client carries on at its offset in a topic that has been replaced, skipping the
             # messages before it. So places are given out only once they prove to be of one log.
-            if not all(_is_of_this_log(inspector, topic, *mark) for mark in oldest.items()):
+            count = inspector.partitions(topic)
+            if count < len(partitions) or not all(
+                _is_of_this_log(inspector, topic, *mark) for mark in oldest.items()
+            ):
                 raise StridulaError(f"the topic {topic} has been replaced")
-            if inspector.partitions(topic) != len(partitions):
-                raise StridulaError(f"the partitions of {topic} have changed")
+            log.seek(topic, dict.fromkeys(range(len(partitions), count), 0))
+            partitions = range(count)
             yield Batch([], dict(reached))
+
+
+def _batch[R](messages: list[Message], kind: type[R]) -> Iterator[Batch[R]]:
+    """Yields once. What comes before a message of a newer version is given before the error."""
+    records = []
+    for message in messages:
+        try:
+            record = read_record(message, kind)
+            if isinstance(record, Record):
+                _check_record(record)
+            records.append((record, _published(message)))
+        except NewerVersion:
+            yield Batch(records, {})
+            raise
+        except ValueError as error:
+            logger.warning("Skipped %s, which no worker wrote: %s", where(message), error)
+    yield Batch(records, {})
 
 
 def _is_of_this_log(log: Log, topic: str, partition: int, mark: Bookmark) -> bool:
@@ -102,28 +112,6 @@ def _published(message: Message) -> int:
     """A message may have no timestamp, or one from a clock that is ahead of ours."""
     now, stamp = round(time.time() * 1000), message.timestamp()[1]
     return stamp if 0 < stamp < now else now
-
-
-def _read[R: (Result, Detection)](decoder: msgspec.json.Decoder[R], message: Message) -> R | None:
-    try:
-        try:
-            record = decoder.decode(message.value() or b"")
-        except msgspec.ValidationError:
-            _check_version(msgspec.json.decode(message.value() or b"", type=_Versioned).version)
-            raise
-        _check_version(record.version)
-        _check_record(record)
-    except (ValueError, RecursionError) as error:
-        place = f"{message.topic()}, partition {message.partition()}, offset {message.offset()}"
-        logger.warning("Skipped a message that is not a worker's result (%s): %s", place, error)
-        return None
-    return record
-
-
-def _check_version(version: int) -> None:
-    """Stop rather than skip, so that an upgraded reader finds these messages still unread."""
-    if version > MESSAGE_VERSION:
-        raise StridulaError(f"a worker writes messages of version {version}: upgrade Stridula here")
 
 
 def _check_record(record: Record) -> None:

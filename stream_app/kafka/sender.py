@@ -6,17 +6,24 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import timedelta
 from functools import partial
 from typing import Self
 
 from confluent_kafka import KafkaError, KafkaException, Producer
-from msgspec.structs import replace
 
+from stream_app.capture.sink import SinkError, end_marker
 from stream_app.errors import StridulaError
 from stream_app.kafka import messages
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.topics import PRODUCER_CONFIG, BrokerUnreachable, Topic, ensure_topics
+from stream_app.kafka.topics import (
+    BROKER_TIME,
+    PRODUCER_CONFIG,
+    BrokerUnreachable,
+    Topic,
+    TopicKeeper,
+    layouts,
+    partition_of,
+)
 from stream_app.model.inputs import Chunk, Readings
 
 FIRST_CONTACT_S = 20.0
@@ -30,7 +37,7 @@ _NO_QUEUE_LIMIT = {  # Sender bounds the queue itself
 log = logging.getLogger(__name__)
 
 
-class DeliveryError(StridulaError):
+class DeliveryError(SinkError):
     """Something that was handed to a `Sender` has not reached Kafka."""
 
 
@@ -39,6 +46,8 @@ class Sender:
 
     Up to `buffer_mb` of messages wait in memory for the broker. Whoever waits for room or for
     delivery gives up when Kafka has taken nothing for `patience_s`.
+
+    A run stays in the partition where it began, or it would be cut when partitions are added.
     """
 
     def __init__(
@@ -53,7 +62,9 @@ class Sender:
         self._changed = threading.Condition()  # guards everything below
         self._pending: Counter[str] = Counter()
         self._pending_bytes = 0
-        self._early: deque[tuple[str, messages.Message]] = deque()  # until the topic exists
+        self._early: deque[tuple[Chunk | Readings, messages.Message]] = deque()  # until connected
+        self._n_partitions = 0
+        self._partitions: dict[tuple[str, str], int] = {}  # of the open runs
         self._progress_at = time.monotonic()
         self._last_of_run: dict[tuple[str, str], Chunk | Readings] = {}
         self._trouble: str | None = None
@@ -101,7 +112,7 @@ class Sender:
         """Mark the end of a run, if it is open, so that the worker gives its last results."""
         with self._changed:
             if (last := self._last_of_run.get((stream, run))) is not None:
-                marker = _end_marker(last)
+                marker = end_marker(last)
                 self._queue(marker, messages.encode(marker))
 
     def flush(self, stream: str, *, patience_s: float | None = None) -> None:
@@ -138,19 +149,26 @@ class Sender:
         self._pending[piece.stream] += 1
         self._pending_bytes += _cost(message)
         if self._connected:
-            self._produce(piece.stream, message)
+            self._produce(piece, message)
         else:
-            self._early.append((piece.stream, message))
+            self._early.append((piece, message))
         if piece.end:
             self._last_of_run.pop((piece.stream, piece.run), None)
         else:
             self._last_of_run[piece.stream, piece.run] = piece
 
-    def _produce(self, stream: str, message: messages.Message) -> None:
-        report = partial(self._on_delivery, stream, _cost(message))
+    def _produce(self, piece: Chunk | Readings, message: messages.Message) -> None:
+        report = partial(self._on_delivery, piece.stream, _cost(message))
         key, value, headers = message
+        partition = self._partitions.pop((piece.stream, piece.run), None)
+        if partition is None or partition >= self._n_partitions:
+            partition = partition_of(key, self._n_partitions)
+        if not piece.end:
+            self._partitions[piece.stream, piece.run] = partition
         try:
-            self._producer.produce(self.topic, value, key, headers=[*headers], on_delivery=report)
+            self._producer.produce(
+                self.topic, value, key, partition, on_delivery=report, headers=[*headers]
+            )
         except KafkaException as failure:
             report(failure.args[0], None)
 
@@ -168,22 +186,36 @@ class Sender:
             self._changed.wait(0.2)
 
     def _serve(self) -> None:
+        keeper = TopicKeeper(self.connection, layouts(self.connection, Topic.CHUNKS))
         try:
             while not self._closed and not self._connected:
                 try:
-                    ensure_topics(self.connection, Topic.CHUNKS, timeout=4)
-                    self._release_early()
+                    keeper.ensure(timeout=4)
+                    self._release_early(keeper.found[self.topic].partitions)
                 except BrokerUnreachable:
                     self._note_outage()
+            keeper.start()
             while not self._closed:
                 self._producer.poll(0.1)
+                found = keeper.found.get(self.topic)
+                if found and found.partitions != self._n_partitions:
+                    self._count_partitions()
         except StridulaError as refusal:
             self._fatal = DeliveryError(str(refusal))
         except KafkaException as failure:
             self._fatal = DeliveryError(f"Kafka takes no more messages: {failure.args[0].str()}")
+        finally:
+            keeper.close()
 
-    def _release_early(self) -> None:
+    def _count_partitions(self) -> None:
+        """Through the producer, which refuses a partition that it has not heard of itself."""
+        with suppress(KafkaException):
+            topic = self._producer.list_topics(self.topic, timeout=2).topics[self.topic]
+            self._n_partitions = len(topic.partitions) or self._n_partitions
+
+    def _release_early(self, n_partitions: int) -> None:
         with self._changed:
+            self._n_partitions = n_partitions
             self._connected, self._progress_at = True, time.monotonic()
             while self._early:
                 self._produce(*self._early.popleft())
@@ -201,7 +233,10 @@ class Sender:
                 self._note_trouble(None)
             else:
                 self.lost[stream] += 1
-                self._note_trouble(f"Kafka refuses messages to {self.topic}: {error.str()}")
+                trouble = f"Kafka refuses messages to {self.topic}: {error.str()}"
+                if error.code() == KafkaError.INVALID_TIMESTAMP:
+                    trouble += f"; set this computer's clock, or {'='.join(BROKER_TIME)} there"
+                self._note_trouble(trouble)
             self._changed.notify_all()
 
     def _on_error(self, error: KafkaError) -> None:
@@ -220,13 +255,3 @@ class Sender:
 
 def _cost(message: messages.Message) -> int:
     return len(message.value) + _MESSAGE_OVERHEAD
-
-
-def _end_marker(last: Chunk | Readings) -> Chunk | Readings:
-    if isinstance(last, Readings):
-        return replace(last, times=last.times[:0], values=last.values[:0], start=False, end=True)
-    frames = len(last.samples)
-    moment = last.time and last.time + timedelta(seconds=frames / last.rate)
-    return replace(
-        last, samples=last.samples[:0], offset=last.offset + frames, time=moment, end=True
-    )

@@ -1,19 +1,36 @@
 """The topics: their names, how to write to them, and creating those that are missing."""
 
+import logging
+import threading
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from enum import Enum
 from typing import NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient
+from aiokafka.partitioner import murmur2
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    ConfigSource,
+)
 from confluent_kafka.cimpl import NewTopic
 
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.messages import MAX_MESSAGE_BYTES
 
+CHECK_EVERY_S = 3.0
 _DAY_MS = 86_400_000
-_REFUSALS = (KafkaError._AUTHENTICATION, KafkaError._SSL)
+_REQUEST_S = 3
+_MOST_REPLICAS = 3
+# By its sender's clock, a message may be refused as too new, or expire as too old.
+BROKER_TIME = ("message.timestamp.type", "LogAppendTime")
+
+log = logging.getLogger(__name__)
 
 # For every producer to these topics: in order, once, and for as long as it takes.
 PRODUCER_CONFIG = {
@@ -25,6 +42,8 @@ PRODUCER_CONFIG = {
     "message.max.bytes": MAX_MESSAGE_BYTES,
     "message.timeout.ms": 0,
 }
+# For clients that must know of added partitions within seconds, rather than five minutes.
+PROMPT_METADATA = {"topic.metadata.refresh.interval.ms": 5000, "metadata.max.age.ms": 900_000}
 
 
 class BrokerUnreachable(StridulaError):
@@ -38,16 +57,33 @@ class Layout(NamedTuple):
 
 
 class Topic(Enum):
-    """The four topics, and how each is created."""
+    """The topics, and how each is created."""
 
     CHUNKS = Layout("chunks", 12, 3)
     MEMBERSHIPS = Layout("memberships", 4, 7)
     DETECTIONS = Layout("detections", 4, 90)
     REJECTED = Layout("rejected", 1, 7)
+    STATUS = Layout("status", 1, 7)
 
     def under(self, prefix: str) -> str:
         """Its full name."""
         return f"{prefix}.{self.value.suffix}"
+
+
+class Found(NamedTuple):
+    """A topic as it is now. One that is deleted and made again gets another `id`."""
+
+    partitions: int
+    id: str
+
+
+def partition_of(key: bytes, partitions: int) -> int:
+    """Where Kafka's own partitioner puts a key."""
+    return int(murmur2(key) & 0x7FFFFFFF) % partitions
+
+
+def layouts(connection: Connection, *topics: Topic) -> dict[str, Layout]:
+    return {topic.under(connection.prefix): topic.value for topic in topics}
 
 
 def ensure_topics(connection: Connection, *topics: Topic, timeout: float = 15) -> dict[str, int]:
@@ -55,62 +91,140 @@ def ensure_topics(connection: Connection, *topics: Topic, timeout: float = 15) -
 
     Raises `BrokerUnreachable` after `timeout` seconds, and `StridulaError` if Kafka refuses.
     """
-    deadline = time.monotonic() + timeout
-    errors: list[KafkaError] = []
-    admin = AdminClient(connection.client_config(error_cb=errors.append))
-    wanted = {topic.under(connection.prefix): topic.value for topic in topics}
-    while time.monotonic() < deadline:
-        existing = _partition_counts(admin, connection, errors)
-        if existing is None:
-            continue
-        missing = {name: wanted[name] for name in wanted.keys() - existing.keys()}
-        if not missing:
-            return {name: existing[name] for name in wanted}
-        _create(admin, missing)
-    causes = [error.str() for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
-    raise BrokerUnreachable(
-        f"no answer from Kafka at {connection.broker}{f' ({causes[-1]})' if causes else ''}: "
-        "check that it is running, and the --broker and TLS options"
-    )
+    keeper = TopicKeeper(connection, layouts(connection, *topics))
+    keeper.ensure(timeout)
+    return {name: found.partitions for name, found in keeper.found.items()}
 
 
-def _partition_counts(
-    admin: AdminClient, connection: Connection, errors: list[KafkaError]
-) -> dict[str, int] | None:
-    try:
-        topics = admin.list_topics(timeout=2).topics
-        return {name: len(topic.partitions) for name, topic in topics.items()}
-    except KafkaException:
-        admin.poll(0)
-    for error in errors:
-        if error.code() in _REFUSALS:
-            raise StridulaError(
-                f"cannot sign in to Kafka at {connection.broker} ({error.str()}): "
-                "check the TLS and SASL options"
-            )
-    return None
+class TopicKeeper:
+    """Keeps topics in existence, and `found` current. One without a layout is never touched."""
 
+    def __init__(self, connection: Connection, wanted: Mapping[str, Layout | None]) -> None:
+        self.found: dict[str, Found] = {}
+        self._connection, self._wanted = connection, wanted
+        self._errors: list[KafkaError] = []
+        self._admin = AdminClient(connection.client_config(error_cb=self._errors.append))
+        self._has_admin_api = True  # the embedded cluster has none
+        self._closed = threading.Event()
 
-def _create(admin: AdminClient, layouts: dict[str, Layout]) -> None:
-    requests = [
-        NewTopic(
-            name,
-            num_partitions=layout.partitions,
-            replication_factor=-1,  # the broker's default
-            config={
-                "retention.ms": str(layout.retention_days * _DAY_MS),
-                "max.message.bytes": str(MAX_MESSAGE_BYTES),
-            },
-        )
-        for name, layout in layouts.items()
-    ]
-    passing = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError._TIMED_OUT, KafkaError._TRANSPORT)
-    for name, created in admin.create_topics(requests, request_timeout=10).items():
+    def ensure(self, timeout: float) -> None:
+        """Raises `BrokerUnreachable` after `timeout` seconds, or `StridulaError` if refused."""
+        deadline = time.monotonic() + timeout
+        while not self._refresh():
+            self._check_sign_in()
+            if time.monotonic() > deadline:
+                causes = [e.str() for e in self._errors if e.code() != KafkaError._ALL_BROKERS_DOWN]
+                raise BrokerUnreachable(
+                    f"no answer from Kafka at {self._connection.broker}"
+                    f"{f' ({causes[-1]})' if causes else ''}: "
+                    "check that it is running, and the --broker and TLS options"
+                )
+            time.sleep(0.05)
+        self._use_broker_time()
+
+    def start(self) -> None:
+        """Look again every few seconds, until closed."""
+        threading.Thread(target=self._keep, name="topics", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _keep(self) -> None:
+        told = ""
+        while not self._closed.wait(CHECK_EVERY_S):
+            self._errors.clear()
+            try:
+                if self._refresh():
+                    told = ""
+            except StridulaError as refusal:
+                if str(refusal) != told:
+                    log.error("%s", told := str(refusal))
+
+    def _refresh(self) -> bool:
+        """Whether Kafka answered, and has them all."""
         try:
-            created.result()
-        except KafkaException as failure:
-            error = failure.args[0]
-            if error.code() not in passing:
+            counts = {name: self._count_partitions(name) for name in self._wanted}
+            if missing := [name for name, count in counts.items() if not count]:
+                for name in missing:
+                    self._create(name)
+                return False
+            ids = self._ids()
+        except KafkaException:
+            return False
+        finally:
+            self._admin.poll(0)
+        self.found = {name: Found(count, ids.get(name, "")) for name, count in counts.items()}
+        return True
+
+    def _count_partitions(self, name: str) -> int:
+        cluster = self._admin.list_topics(name, timeout=_REQUEST_S)
+        self._has_admin_api = cluster.controller_id in cluster.brokers
+        topic = cluster.topics[name]
+        if topic.error is None:
+            return len(topic.partitions)
+        if topic.error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            raise StridulaError(f"this user may not see the topic {name}: give it an ACL for that")
+        if topic.error.code() == KafkaError.TOPIC_EXCEPTION:
+            raise StridulaError(f"{name!r} cannot be the name of a topic")
+        if topic.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            return 0
+        raise KafkaException(topic.error)
+
+    def _ids(self) -> dict[str, str]:
+        if not self._has_admin_api:
+            return {}
+        topics = TopicCollection(list(self._wanted))
+        described = self._admin.describe_topics(topics, request_timeout=_REQUEST_S)
+        return {name: str(topic.result().topic_id) for name, topic in described.items()}
+
+    def _create(self, name: str) -> None:
+        was_there = name in self.found
+        self.found = {other: found for other, found in self.found.items() if other != name}
+        if (layout := self._wanted[name]) is None:
+            raise StridulaError(f"Kafka at {self._connection.broker} has no topic {name}")
+        if was_there:
+            log.error("The topic %s has been deleted. Creating it again.", name)
+        # Asking finds brokers that are down for a moment, which counting them would not.
+        for replicas in range(_MOST_REPLICAS, 0, -1):
+            request = _new_topic(name, layout, replicas)
+            failure = self._admin.create_topics([request], request_timeout=10)[name].exception()
+            error = failure and failure.args[0]
+            if not error or error.code() != KafkaError.INVALID_REPLICATION_FACTOR:
+                break
+        passing = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError._TIMED_OUT, KafkaError._TRANSPORT)
+        if error and error.code() not in passing:
+            raise StridulaError(
+                f"cannot create the topic {name} ({error.str()}): create it yourself"
+            )
+
+    def _use_broker_time(self) -> None:
+        """Older releases left it unset. A user who may not set it can still read and write."""
+        ours = [ConfigResource("topic", name) for name, layout in self._wanted.items() if layout]
+        if not ours or not self._has_admin_api:
+            return
+        entry = ConfigEntry(*BROKER_TIME, incremental_operation=AlterConfigOpType.SET)
+        for topic, config in self._admin.describe_configs(ours, request_timeout=_REQUEST_S).items():
+            with suppress(KafkaException):
+                now = config.result().get(entry.name)
+                if now and now.source != ConfigSource.DYNAMIC_TOPIC_CONFIG.value:
+                    change = ConfigResource("topic", topic.name, incremental_configs=[entry])
+                    [done] = self._admin.incremental_alter_configs([change]).values()
+                    done.result()
+
+    def _check_sign_in(self) -> None:
+        for error in self._errors:
+            if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
                 raise StridulaError(
-                    f"cannot create the topic {name} ({error.str()}): create it yourself"
-                ) from failure
+                    f"cannot sign in to Kafka at {self._connection.broker} "
+                    f"({self._connection.certificate_fault() or error.str()}): "
+                    "check the TLS and SASL options"
+                )
+
+
+def _new_topic(name: str, layout: Layout, replicas: int) -> NewTopic:
+    config = {
+        "retention.ms": str(layout.retention_days * _DAY_MS),
+        "max.message.bytes": str(MAX_MESSAGE_BYTES),
+        "min.insync.replicas": str(max(replicas - 1, 1)),  # writing goes on with one broker down
+    }
+    return NewTopic(name, layout.partitions, replicas, config=config | dict([BROKER_TIME]))

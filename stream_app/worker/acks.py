@@ -123,5 +123,5 @@ class Ledger:
 
 def _may_lack_its_start(item: Chunk | Readings) -> bool:
     if isinstance(item, Chunk):
-        return item.offset > 0 and len(item.samples) > 0
+        return not item.start and item.offset > 0 and len(item.samples) > 0
     return not item.start and len(item.times) > 0

@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.topics import PRODUCER_CONFIG
+from stream_app.kafka.topics import PRODUCER_CONFIG, PROMPT_METADATA
 from stream_app.worker.metrics import Metrics
 from stream_app.worker.processor import Outgoing
 
@@ -30,6 +30,8 @@ class Publisher:
             {
                 **connection.client_config(),
                 **PRODUCER_CONFIG,
+                **PROMPT_METADATA,
+                "delivery.report.only.error": True,
                 "linger.ms": 2,
                 "queue.buffering.max.kbytes": 65_536,
             }

@@ -1,12 +1,15 @@
 from contextlib import closing
 
 import pytest
+from aiokafka.partitioner import DefaultPartitioner
 
 from stream_app.kafka import archive as archive_module
 from stream_app.kafka.archive import Archive, extent
+from stream_app.kafka.topics import Topic
 from stream_app.model.inputs import Chunk
 from stream_app.model.results import ChunkRange
 from tests.support.field import RATE, Field, chunk_range, chunks_of, detection, hiss
+from tests.support.workers import wait_for
 
 
 @pytest.fixture
@@ -58,3 +61,16 @@ def test_a_range_that_kafka_does_not_hold_gives_nothing(connection, archive, pla
     Field(connection).send(chunks_of("pond", hiss(3)), partition=0)
     chunks = ChunkRange(place[0] or f"{connection.prefix}.chunks", *place[1:])
     assert archive.around(detection(), 0, 2, chunks) == []
+
+
+def test_a_stream_is_followed_into_an_added_partition(broker, connection, archive, monkeypatch):
+    monkeypatch.setattr(archive_module, "_TRUSTED_S", 0)
+    field, name = Field(connection), Topic.CHUNKS.under(connection.prefix)
+    before, after = (DefaultPartitioner()(b"pond", [*range(n)], []) for n in (12, 17))
+    assert before != after
+    broker.add_partitions(name, 17)
+    wait_for(lambda: len(field.producer.list_topics(name).topics[name].partitions) == 17, "them")
+    for run, partition in (("began before", before), ("began after", after)):
+        field.send(chunks_of("pond", hiss(1), run=run), partition=partition)
+        found, place = archive.latest("pond", 20, None)
+        assert ({chunk.run for chunk in found}, place.partition) == ({run}, partition)

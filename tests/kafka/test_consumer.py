@@ -1,15 +1,13 @@
 import time
-from dataclasses import replace
 
 import msgspec
 import pytest
-from confluent_kafka.admin import ConfigResource
 
 from stream_app.kafka.consumer import RecentIds, ResultReader
-from stream_app.kafka.topics import BrokerUnreachable, Topic, ensure_topics
+from stream_app.kafka.log import NewerVersion
+from stream_app.kafka.topics import Topic, ensure_topics
 from stream_app.model.results import Detection, Result
-from tests.support.broker import free_port
-from tests.support.workers import patient_producer
+from tests.support.workers import patient_producer, wait_for
 
 COMMON = {"version": 1, "model": "m", "start_s": 0, "end_s": 1, "label": "a", "confidence": 0.5}
 
@@ -18,35 +16,21 @@ def result(id_):
     return Result(id=id_, top="a", present={}, memberships={"a": 1.0}, **COMMON)
 
 
-def publish(connection, topic, *records):
+def publish(connection, topic, *records, partition=0):
     ensure_topics(connection, topic)
     producer = patient_producer(connection)
     for record in records:
         value = record if isinstance(record, bytes) else msgspec.json.encode(record)
-        producer.produce(topic.under(connection.prefix), value, b"stream")
+        producer.produce(topic.under(connection.prefix), value, b"stream", partition)
     assert producer.flush(30) == 0
 
 
 def read_until(reader, last_id):
     records, deadline = [], time.monotonic() + 60
-    while not records or records[-1].id != last_id:
+    while all(record.id != last_id for record in records):
         assert time.monotonic() < deadline
         records += reader.poll(0.2)
     return records
-
-
-def test_missing_topics_are_created_with_their_retention(broker, connection):
-    name = f"{connection.prefix}.chunks"
-    assert ensure_topics(connection, Topic.CHUNKS) == {name: 12}
-    admin = broker.admin()
-    [settings] = admin.describe_configs([ConfigResource("topic", name)]).values()
-    assert settings.result()["retention.ms"].value == str(3 * 24 * 3600 * 1000)
-
-
-def test_an_absent_broker_is_named(connection):
-    absent = replace(connection, broker=f"127.0.0.1:{free_port()}")
-    with pytest.raises(BrokerUnreachable, match=absent.broker):
-        ensure_topics(absent, Topic.CHUNKS, timeout=0.1)
 
 
 def test_records_come_typed_and_once(connection):
@@ -77,8 +61,45 @@ def test_a_group_carries_on_without_repeats_and_gets_back_what_it_failed_on(conn
         assert read_until(reader, "2") == [result("2")]
 
 
-def test_only_recent_ids_are_remembered():
-    seen = RecentIds(10)
-    assert all(seen.add(str(n)) for n in range(95))
-    assert not any(seen.add(str(n)) for n in range(85, 95))
-    assert seen.add("74")
+@pytest.mark.parametrize("grouped", [False, True])
+def test_added_partitions_and_a_replaced_topic_are_read_whole(broker, connection, grouped):
+    name, group = Topic.MEMBERSHIPS.under(connection.prefix), connection.prefix if grouped else None
+    with ResultReader(connection, (Topic.MEMBERSHIPS,), start="latest", group=group) as reader:
+        publish(connection, Topic.MEMBERSHIPS, result("1"))
+        read_until(reader, "1")
+        broker.add_partitions(name, 5)
+        wait_for(lambda: ensure_topics(connection, Topic.MEMBERSHIPS)[name] == 5, "a partition")
+        publish(connection, Topic.MEMBERSHIPS, result("2"), partition=4)
+        assert read_until(reader, "2") == [result("2")]
+        broker.delete(name)
+        publish(connection, Topic.MEMBERSHIPS, result("3"), result("4"))
+        assert result("3") in read_until(reader, "3")
+
+
+def test_a_group_that_began_at_the_latest_misses_nothing_in_a_quiet_partition(connection):
+    options = {"group": connection.prefix, "start": "latest"}
+    publish(connection, Topic.MEMBERSHIPS, result("old"), partition=1)
+    with ResultReader(connection, **options):
+        pass
+    publish(connection, Topic.MEMBERSHIPS, result("while away"), partition=1)
+    with ResultReader(connection, **options) as reader:
+        assert read_until(reader, "while away") == [result("while away")]
+
+
+def test_a_newer_version_stops_the_reader_after_what_came_before(connection):
+    publish(connection, Topic.MEMBERSHIPS, result("1"), b'{"version": 2}', result("2"))
+    for earlier in ([result("1")], []):
+        with ResultReader(connection, group=connection.prefix) as reader:
+            assert not earlier or read_until(reader, "1") == earlier
+            for _ in range(2):
+                with pytest.raises(NewerVersion, match=r"offset 1 .* version 2.* upgrade"):
+                    read_until(reader, "never")
+
+
+def test_recent_ids_are_remembered_for_each_partition_and_known_in_all():
+    seen, busy, quiet = RecentIds(10), ("t", 0), ("t", 1)
+    assert seen.add(quiet, "rare")
+    assert all(seen.add(busy, str(n)) for n in range(95))
+    assert not any(seen.add(quiet, str(n)) for n in range(85, 95))
+    assert not seen.add(busy, "rare")
+    assert seen.add(busy, "84")

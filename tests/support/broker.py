@@ -1,6 +1,6 @@
-"""One Apache Kafka node on loopback, run from jars that Maven resolves into `.cache/`.
+"""Apache Kafka on loopback, run from jars that Maven resolves into `.cache/`.
 
-`python -m tests.support.broker` runs one on `KAFKA_PORT` (default 9092) until it is stopped.
+`python -m tests.support.broker` runs one node on `KAFKA_PORT` (default 9092) until it is stopped.
 """
 
 import fcntl
@@ -13,10 +13,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka.cimpl import NewPartitions
 
 from tests.support.environment import ROOT
 
@@ -53,15 +55,19 @@ class Broker:
     whose ports are then in `ports`; `settings` overrides server properties.
     """
 
-    def __init__(self, folder, port=None, listeners=None, settings=None):
+    def __init__(self, folder, port=None, listeners=None, settings=None, node_id=1):
+        self.node_id = node_id
         self.folder = Path(folder)
         self.protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self.ports = {name: free_port() for name in self.protocols}
         self.ports["PLAINTEXT"] = port or self.ports["PLAINTEXT"]
-        self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
         self.settings = settings or {}
         self.log = self.folder / "broker.log"
         self.process = None
+
+    @property
+    def address(self):
+        return f"127.0.0.1:{self.ports['PLAINTEXT']}"
 
     def __enter__(self):
         return self.start()
@@ -74,9 +80,10 @@ class Broker:
         properties = self.folder / "server.properties"
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
-            if not properties.exists():
-                properties.write_text("".join(f"{k}={v}\n" for k, v in self._properties().items()))
-                storage = ["format", "--standalone", "-t", CLUSTER_ID, "-c", properties]
+            is_new = not properties.exists()
+            properties.write_text("".join(f"{k}={v}\n" for k, v in self._properties().items()))
+            if is_new:
+                storage = ["format", "-t", CLUSTER_ID, "-c", properties]
                 self._java("kafka.tools.StorageTool", *storage).wait()
             self.process = self._java("kafka.Kafka", properties)
             self._wait_until_ready()
@@ -101,17 +108,30 @@ class Broker:
         [changed] = admin.incremental_alter_configs(changes).values()
         changed.result()
 
+    def settings_of(self, topic):
+        admin = self.admin()
+        [described] = admin.describe_configs([ConfigResource("topic", topic)]).values()
+        return {name: entry.value for name, entry in described.result().items()}
+
+    def add_partitions(self, topic, total):
+        admin = self.admin()
+        admin.create_partitions([NewPartitions(topic, total)])[topic].result()
+
+    def delete(self, topic):
+        admin = self.admin()
+        admin.delete_topics([topic])[topic].result()
+
     def _properties(self):
         listeners = {name: f"{name}://127.0.0.1:{port}" for name, port in self.ports.items()}
         return {
             "process.roles": "broker,controller",
-            "node.id": 1,
+            "node.id": self.node_id,
             "listeners": ",".join(listeners.values()),
             "advertised.listeners": ",".join(listeners.values()),
             "listener.security.protocol.map": ",".join(map(":".join, self.protocols.items())),
             "inter.broker.listener.name": "PLAINTEXT",
             "controller.listener.names": "CONTROLLER",
-            "controller.quorum.bootstrap.servers": f"127.0.0.1:{self.ports['CONTROLLER']}",
+            "controller.quorum.voters": f"1@127.0.0.1:{self.ports['CONTROLLER']}",
             "log.dirs": self.folder / "data",
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
@@ -143,10 +163,59 @@ class Broker:
         raise RuntimeError(f"Kafka did not start:\n{self.log.read_text()[-3000:]}")
 
 
+class Cluster:
+    """Several nodes. `address` lists both ports that each may have, as a name in DNS would."""
+
+    def __init__(self, folder, size):
+        self.nodes = [Broker(Path(folder) / str(n), node_id=n) for n in range(1, size + 1)]
+        self._other_ports = [free_port() for _ in self.nodes]
+        ports = [node.ports["PLAINTEXT"] for node in self.nodes] + self._other_ports
+        self.address = ",".join(f"127.0.0.1:{port}" for port in ports)
+        voters = (f"{node.node_id}@127.0.0.1:{node.ports['CONTROLLER']}" for node in self.nodes)
+        settings = {
+            "controller.quorum.voters": ",".join(voters),
+            "offsets.topic.replication.factor": size,
+        }
+        for node in self.nodes:
+            node.settings = settings
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        """Together, since none answers without a quorum."""
+        try:
+            with ThreadPoolExecutor(len(self.nodes)) as threads:
+                list(threads.map(Broker.start, self.nodes))
+        except BaseException:
+            self.kill()
+            raise
+
+    def kill(self):
+        for node in self.nodes:
+            node.kill()
+
+    def move(self):
+        """Bring every node back on its other port, so that no address that was learned works."""
+        self.kill()
+        for n, node in enumerate(self.nodes):
+            node.ports["PLAINTEXT"], self._other_ports[n] = (
+                self._other_ports[n],
+                node.ports["PLAINTEXT"],
+            )
+        self.start()
+
+
 def main():
     for name in ("java", "mvn"):
         if shutil.which(name) is None:
-            sys.exit(f"Error: {name} is not installed; the local broker needs Java 25 and Maven 3.10")
+            sys.exit(
+                f"Error: {name} is not installed; the local broker needs Java 25 and Maven 3.10"
+            )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     port = int(os.environ.get("KAFKA_PORT", 9092))
     try:

@@ -9,15 +9,14 @@ from functools import cache
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.replay import replay
-from stream_app.kafka.messages import encode
-from stream_app.kafka.topics import Topic
 from stream_app.model.inputs import Chunk
 from stream_app.synthetic import SPECIES, cricket_song
 from tests.support.models import Sound
-from tests.support.workers import PATIENCE_S, patient_producer
+from tests.support.workers import PATIENCE_S
 
 START = datetime(2026, 6, 1, 21, 30, tzinfo=UTC)
 N_RECORDINGS = 8
@@ -71,9 +70,9 @@ def synthetic_night(rate, seed, bouts=3, start=None):
 
 
 def undisturbed(model, chunks):
-    """What one engine gives for these chunks."""
+    """What one engine gives for these chunks, knowing that nothing came before them."""
     engine = Engine(model)
-    for chunk in chunks:
+    for chunk in [replace(chunks[0], start=True), *chunks[1:]]:
         engine.push(chunk)
     output = engine.drain()
     return [content(record) for record in [*output.results, *output.detections]]
@@ -82,16 +81,17 @@ def undisturbed(model, chunks):
 class Traffic(threading.Thread):
     """Streams that each send one run after another, `speed` seconds of audio a second in all.
 
-    One recording in four needs resampling. One run in four loses and repeats chunks; offline
-    replay cannot show that, so there the reference is an engine that nothing disturbs.
+    One recording in four needs resampling. One run in four loses and repeats chunks, and one in
+    six lacks its beginning; offline replay cannot show that, so there the reference is an engine
+    that nothing disturbs.
     """
 
-    def __init__(self, model, connection, seed, n_streams, speed):
+    def __init__(self, model, sender, seed, n_streams, speed):
         super().__init__(daemon=True)
         self.expected = {}
         self._model = model
-        self._topic = Topic.CHUNKS.under(connection.prefix)
-        self._producer = patient_producer(connection)
+        self._sender = sender
+        self._names = [f"station-{n}" for n in range(n_streams)]
         self._speed = speed
         self._stopping = threading.Event()
         self._recordings = [
@@ -100,21 +100,18 @@ class Traffic(threading.Thread):
         ]
         self._replayed = cache(lambda n: self._recordings[n].replayed(model))
         self._streams = [
-            self._chunks(f"station-{n}", np.random.default_rng([seed, n])) for n in range(n_streams)
+            self._chunks(name, np.random.default_rng([seed, n]))
+            for n, name in enumerate(self._names)
         ]
-
-    @property
-    def n_expected(self):
-        return sum(map(len, list(self.expected.values())))
 
     def run(self):
         due = time.monotonic()
         while self._streams:
             for stream in list(self._streams):
                 if (chunk := next(stream, None)) is None:
-                    self._streams.remove(stream)
+                    self._streams = [other for other in self._streams if other is not stream]
                     continue
-                self._send(chunk)
+                self._sender.send(chunk)
                 due += len(chunk.samples) / chunk.rate / self._speed
                 self._stopping.wait(max(0, due - time.monotonic()))
 
@@ -123,18 +120,13 @@ class Traffic(threading.Thread):
         self._stopping.set()
         self.join(PATIENCE_S)
         assert not self._streams
-        assert self._producer.flush(PATIENCE_S) == 0
+        for name in self._names:
+            self._sender.flush(name)
 
     def abandon(self):
+        self._streams = []
         self._stopping.set()
-        self._producer.purge()
-
-    def _send(self, chunk):
-        key, value, headers = encode(chunk)
-        while len(self._producer) > 10_000:
-            self._producer.poll(0.1)
-        self._producer.produce(self._topic, value, key, headers=headers)
-        self._producer.poll(0)
+        self.join(PATIENCE_S)
 
     def _chunks(self, stream, random):
         while not self._stopping.is_set():
@@ -150,6 +142,9 @@ class Traffic(threading.Thread):
                 lost, repeated = random.integers(1, len(chunks) - 3, size=2)
                 chunks.insert(repeated, chunks[repeated])
                 del chunks[lost]
+                self.expected[stream, run] = undisturbed(self._model, chunks)
+            elif random.random() < 2 / 9:
+                del chunks[: random.integers(1, len(chunks) // 2)]
                 self.expected[stream, run] = undisturbed(self._model, chunks)
             else:
                 self.expected[stream, run] = self._replayed(number)

@@ -6,11 +6,11 @@ import time
 import urllib.error
 import urllib.request
 import uuid
+from contextlib import suppress
 
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from stream_app.kafka.consumer import end_offset
 from stream_app.kafka.messages import encode
 from stream_app.kafka.topics import PRODUCER_CONFIG, Topic, ensure_topics
 from tests.support.environment import ROOT, STRIDULA
@@ -140,7 +140,14 @@ class Observer:
         self._consumer.close()
 
     def ends(self, topic=Topic.CHUNKS):
-        return [end_offset(self._consumer, partition) for partition in self._partitions(topic)]
+        def ask():
+            with suppress(KafkaException):  # a partition that is new, or moving, has no leader
+                marks = [
+                    self._consumer.get_watermark_offsets(p, 5) for p in self._partitions(topic)
+                ]
+                return ([end for _, end in marks],)
+
+        return wait_for(ask, "the ends of the partitions")[0]
 
     def committed(self):
         partitions = self._consumer.committed(self._partitions(Topic.CHUNKS), PATIENCE_S)

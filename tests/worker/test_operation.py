@@ -132,6 +132,7 @@ def test_offsets_lost_to_retention_are_counted(cricket_model_path, broker, conne
 
 def test_the_age_of_a_backlog_is_reported(cricket_model_path, broker, connection, tmp_path):
     chunks, results = ensure_topics(connection, Topic.CHUNKS, Topic.MEMBERSHIPS)
+    broker.configure(chunks, "message.timestamp.type", "CreateTime")
     broker.configure(results, "max.message.bytes", 100)  # so that it stops in mid-backlog
     producer, an_hour_ago = patient_producer(connection), round(1000 * (time.time() - 3600))
     for run in range(50):
