@@ -1,5 +1,7 @@
 """URLs, which may hold passwords, and the names that are safe to show in their place."""
 
+import hashlib
+import os
 import re
 from urllib.parse import urlsplit
 
@@ -14,9 +16,10 @@ def is_url(source: str) -> bool:
 
 
 def public_name(url: str) -> str:
-    """Host, port and path, without the places where cameras take credentials.
+    """Host and port, and a short digest in place of the path, which is often the secret.
 
-    Those are `user:password@`, the query, and `name=value` pairs within the path.
+    Passwords are too easily guessed even for a digest, so it leaves out where cameras take them:
+    `user:password@`, the query, and `name=value` pairs within the path.
     """
     try:
         parts = urlsplit(url)
@@ -29,5 +32,6 @@ def public_name(url: str) -> str:
             "the URL is not of the form SCHEME://[USER:PASSWORD@]HOST[:PORT]/PATH, with SCHEME one"
             f" of {', '.join(SCHEMES)}; in a password, write / ? # @ as %2F %3F %23 %40"
         )
-    path = re.split(r"/[^/]*[=&;]", parts.path)[0]
-    return parts.netloc.rpartition("@")[2] + path.rstrip("/")
+    path = re.split(r"/[^/]*[=&;]", parts.path)[0].rstrip("/")
+    digest = f"/{hashlib.sha256(os.fsencode(path)).hexdigest()[:6]}" if path else ""
+    return parts.netloc.rpartition("@")[2] + digest

@@ -8,26 +8,20 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from stream_app.capture.delivered import Ledger, Sent
 from stream_app.capture.feed import Feed
-from stream_app.capture.playback import file_run, open_recording, send_recording
-from stream_app.errors import InputError
+from stream_app.capture.playback import Version, file_run, open_recording, send_recording, version_of
+from stream_app.errors import InputError, StridulaError
 from stream_app.model.inputs import Readings
 from stream_app.recordings.sensors import is_sensor_table
 from stream_app.recordings.sources import Source, is_audio, is_table, walk
-from stream_app.recordings.wav import read_header
+from stream_app.recordings.riff import read_header
 
 ABANDONED_S = 300.0  # a file that looks unfinished and rests this long lost its recorder
 RETRY_S = 30.0
-
-
-class Version(NamedTuple):
-    size: int
-    modified_ns: int
 
 
 class Watcher:
@@ -65,12 +59,7 @@ class Watcher:
         for path in walk(self._folder):
             if is_audio(path) or is_table(path):
                 with suppress(OSError):  # it may have been renamed since it was listed
-                    yield path, _version(path)
-
-
-def _version(path: Path) -> Version:
-    status = path.stat()
-    return Version(status.st_size, status.st_mtime_ns)
+                    yield path, version_of(path)
 
 
 def _looks_finished(path: Path) -> bool:
@@ -125,20 +114,27 @@ def _deliver(feed: Feed, ledger: Ledger, path: Path, version: Version) -> bool:
     """Send what the sink does not yet have of a file, and say whether it took all of that."""
     name = path.relative_to(feed.settings.source)
     sent = ledger.get(name)
-    if (sent and sent[:2] == version) or not path.exists() or _version(path) != version:
+    if (sent and sent[:2] == version) or not path.exists() or version_of(path) != version:
         return True  # a file that has changed again comes up in a later scan
     recording = open_recording(feed, path)
     if sent and _checksum(recording, sent.frames) == sent.crc:
         run, first = sent.run, sent.frames
     else:
         # The same file gives the same run, so results of a second attempt count as repeats.
-        run, first = file_run(name, f"{version.modified_ns:x}-{version.size:x}"), 0
-    lost = feed.sink.lost[feed.stream]
+        run, first = file_run(name, version.text), 0
+    lost = feed.sink.lost.copy()
     frames = send_recording(feed, recording, run, first)
-    feed.sink.flush(feed.stream, patience_s=math.inf)
-    if feed.sink.lost[feed.stream] > lost:
+    for stream in feed.streams:
+        feed.sink.flush(stream, patience_s=math.inf)
+        if feed.sink.lost[stream] > lost[stream]:
+            return False
+    sent = Sent(*version, run, frames, _checksum(recording, frames))
+    try:
+        ledger.put(name, sent)
+    except StridulaError as error:  # a full disk may yet be cleared
+        feed.warn(str(error))
         return False
-    ledger.put(name, Sent(*version, run, frames, _checksum(recording, frames)))
+    feed.trouble = None
     return True
 
 

@@ -23,7 +23,11 @@ class SourceError(StridulaError):
     """A live source failed, and may work if it is opened again."""
 
 
-def keep_open(feed: Feed, connect: Callable[[], Iterator[Block]]) -> None:
+def keep_open(
+    feed: Feed,
+    connect: Callable[[], Iterator[Block]],
+    send: Callable[[Feed, Iterator[Block]], None],
+) -> None:
     """Send what `connect` yields until stopped, calling it again, with back-off, when it ends."""
     delay = FIRST_DELAY_S
     cause = ""
@@ -38,11 +42,12 @@ def keep_open(feed: Feed, connect: Callable[[], Iterator[Block]]) -> None:
 
     while True:
         opened, before = time.monotonic(), feed.seconds
-        send_live(feed, until_it_fails())
+        send(feed, until_it_fails())
         if feed.stop.is_set():
             return
         if feed.seconds > before and time.monotonic() - opened > STEADY_S:
             delay = FIRST_DELAY_S
+        feed.trouble = cause
         feed.warn(f"{cause}; opening it again in {delay:g} s")
         if feed.stop.wait(delay):
             return
@@ -55,11 +60,12 @@ def send_live(feed: Feed, blocks: Iterable[Block]) -> None:
     for number, stretch in enumerate(unbroken(wanted, feed.settings.watchdog)):
         if number:
             feed.warn("the sound broke off or changed its format, so a new run begins")
-        run = new_run()
+        run, feed.is_live = new_run(), True
         for chunk in timed_chunks(stretch, feed.stream, run):
-            feed.sink.offer(chunk)
+            taken = [feed.sink.offer(part) for part in feed.parted(chunk)]
+            feed.trouble = None if all(taken) else "sound comes faster than it can be taken"
             feed.seconds += len(chunk.samples) / chunk.rate
-        feed.sink.end(feed.stream, run)
+        feed.end(run)
 
 
 def timed_chunks(blocks: Iterator[Block], stream: str, run: str) -> Iterator[Chunk]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 import numpy as np
@@ -22,13 +23,27 @@ from stream_app.capture.blocks import (
     unbroken,
 )
 from stream_app.capture.feed import Feed, Stopped, new_run
-from stream_app.capture.settings import printable
+from stream_app.capture.settings import READING, printable
 from stream_app.errors import InputError
 from stream_app.model.inputs import Chunk, Readings
 from stream_app.recordings.sources import Source, find_recordings, open_source
 from stream_app.recordings.zones import parse_zone
 
 _NUMBER_BYTES = 32  # the most that a number takes in JSON, with its punctuation
+
+
+class Version(NamedTuple):
+    size: int
+    modified_ns: int
+
+    @property
+    def text(self) -> str:
+        return f"{self.modified_ns:x}-{self.size:x}"
+
+
+def version_of(path: Path) -> Version:
+    status = path.stat()
+    return Version(status.st_size, status.st_mtime_ns)
 
 
 def send_files(feed: Feed) -> None:
@@ -41,15 +56,19 @@ def send_files(feed: Feed) -> None:
         try:
             recording = open_recording(feed, path)
             name = path.relative_to(source) if path != source else Path(path.name)
-            send_recording(feed, recording, file_run(name, new_run()))
+            unique = version_of(path).text if feed.is_repeatable else new_run()
+            send_recording(feed, recording, file_run(name, unique))
         except InputError as error:
             feed.fail(error)
 
 
 def open_recording(feed: Feed, path: Path) -> Source:
-    zone = feed.settings.timezone
+    settings = feed.settings
     return open_source(
-        path, channel=feed.settings.channel, timezone=parse_zone(zone) if zone else None
+        path,
+        timezone=parse_zone(settings.timezone) if settings.timezone else None,
+        expected_rate=feed.expected_rate,
+        **{option: getattr(settings, option) for option in READING},
     )
 
 
@@ -134,7 +153,8 @@ def _send_paced(feed: Feed, run: str, pieces: Iterable[tuple[Chunk | Readings, f
                 due += seconds / speed
             if stop.wait(min(due - time.monotonic(), threading.TIMEOUT_MAX)):
                 raise Stopped
-            feed.sink.send(piece, patience_s=math.inf if follow else None)
+            for part in feed.parted(piece):
+                feed.sink.send(part, patience_s=math.inf if follow else None)
             feed.seconds += seconds
     finally:
-        feed.sink.end(feed.stream, run)
+        feed.end(run)

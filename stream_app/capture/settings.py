@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from stream_app.capture.address import is_url, public_name
 from stream_app.capture.sink import MAX_CHANNELS, MAX_NAME_BYTES, MAX_RATE
@@ -18,6 +19,7 @@ from stream_app.recordings.zones import parse_zone
 
 MAX_SOURCES = 1000
 CARD = "mic"
+READING = ("time_expansion", "time_column", "time_unit", "decimal_mark")
 
 
 class Kind(StrEnum):
@@ -30,8 +32,8 @@ class Kind(StrEnum):
 
 # An option that would be ignored is refused: `--rate` on a file does not resample it.
 _OPTIONS = {
-    Kind.FILE: {"speed", "channel", "timezone"},
-    Kind.FOLDER: {"speed", "channel", "timezone", "follow", "settle", "state"},
+    Kind.FILE: {"speed", "timezone", *READING},
+    Kind.FOLDER: {"speed", "timezone", *READING, "follow", "settle", "state"},
     Kind.PIPE: {"speed", "live", "rate", "channels", "encoding", "watchdog"},
     Kind.CARD: {"live", "rate", "channels", "watchdog"},
     Kind.URL: {"speed", "live", "watchdog"},
@@ -44,8 +46,12 @@ class SourceSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     source: Annotated[str, Meta(min_length=1)]
     stream: Annotated[str, Meta(min_length=1)] | None = None
     speed: Annotated[float, Meta(ge=0)] | None = None
-    channel: Annotated[int, Meta(ge=1)] | None = None
+    channel: Annotated[int, Meta(ge=1)] | Literal["each"] | None = None
     timezone: str | None = None
+    time_expansion: Annotated[float, Meta(gt=0, le=1000)] | None = None
+    time_column: str | None = None
+    time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None
+    decimal_mark: Literal[".", ","] | None = None
     follow: bool = False
     settle: Annotated[float, Meta(gt=0, le=86_400)] = 5.0
     state: str | None = None
@@ -53,7 +59,7 @@ class SourceSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     watchdog: Annotated[float, Meta(gt=0, le=3600)] = 15.0
     rate: Annotated[float, Meta(gt=0, le=MAX_RATE)] | None = None
     channels: Annotated[int, Meta(ge=1, le=MAX_CHANNELS)] | None = None
-    encoding: Literal["u8", "s16le", "s24le", "s32le", "f32le", "f64le"] | None = None
+    encoding: Literal["u8", "s16le", "s24le", "s24_32le", "s32le", "f32le", "f64le"] | None = None
 
     def __repr__(self) -> str:
         return f"<settings of {self.name}>"  # the source may hold a password
@@ -88,13 +94,31 @@ def printable(file_name: str) -> str:
 
 def from_options(options: dict[str, Any]) -> list[SourceSettings]:
     """The sources that a command line names. Beside a TOML file, options are its defaults."""
-    source = options["source"]
-    if source.lower().endswith(".toml") and not is_url(source):
-        return _from_file(Path(source), options)
-    return [_checked(options, {})]
+    names = [options["source"]] if isinstance(options["source"], str) else options["source"]
+    if len(names) > 1 and "stream" in options:
+        raise StridulaError("--stream names one source: name several in a TOML file")
+    usable = set().union(*(_OPTIONS[SourceSettings(source=name).kind] for name in names))
+    sources: dict[str, SourceSettings] = {}
+    for name in names:
+        if name.lower().endswith(".toml") and not is_url(name):
+            _add_file(sources, Path(name), options)
+        else:  # an option that suits one of several sources is a default for the others
+            own = {key: value for key, value in options.items() if key not in usable}
+            _add(sources, _checked(own | {"source": name}, options))
+    return list(sources.values())
 
 
-def _from_file(path: Path, options: dict[str, Any]) -> list[SourceSettings]:
+def _add(sources: dict[str, SourceSettings], settings: SourceSettings) -> None:
+    if settings.name in sources:
+        raise StridulaError(
+            f"another is named {settings.name}: give each its own `stream` in a TOML file"
+        )
+    if settings.kind is Kind.PIPE and any(s.kind is Kind.PIPE for s in sources.values()):
+        raise StridulaError("only one source can read standard input")
+    sources[settings.name] = settings
+
+
+def _add_file(sources: dict[str, SourceSettings], path: Path, options: dict[str, Any]) -> None:
     if "stream" in options:
         raise StridulaError(f"--stream names one source: set `stream` in {path} instead")
     try:
@@ -106,20 +130,13 @@ def _from_file(path: Path, options: dict[str, Any]) -> list[SourceSettings]:
         raise StridulaError(f"{path} must have from 1 to {MAX_SOURCES} [[sources]] tables")
     defaults = _anchored(document, path.parent) | options
     del defaults["source"]
-    sources: dict[str, SourceSettings] = {}
     for number, table in enumerate(tables, 1):
         try:
             if not isinstance(table, dict):
                 raise StridulaError('write it as a [[sources]] table with source = "..."')
-            settings = _checked(_anchored(table, path.parent), defaults)
-            if settings.name in sources:
-                raise StridulaError(f"another is named {settings.name}: give each its own `stream`")
-            if settings.kind is Kind.PIPE and any(s.kind is Kind.PIPE for s in sources.values()):
-                raise StridulaError("only one source can read standard input")
+            _add(sources, _checked(_anchored(table, path.parent), defaults))
         except StridulaError as error:
             raise StridulaError(f"{path}, source {number}: {error}") from None
-        sources[settings.name] = settings
-    return list(sources.values())
 
 
 def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -139,15 +156,16 @@ def _checked(own: dict[str, Any], defaults: dict[str, Any]) -> SourceSettings:
     except msgspec.ValidationError as error:
         raise StridulaError(str(error).replace("`$.", "`")) from None
     kind = settings.kind
+    settings = replace(settings, follow=settings.follow and kind is Kind.FOLDER)
     if kind is Kind.URL:
         public_name(settings.source)
     if kind is Kind.FILE and not Path(settings.source).exists():
         shown = re.sub(r":.*@", ":***@", settings.source)  # a URL without its scheme
         raise StridulaError(f"{shown}: no such file or folder")
-    if unused := sorted(own.keys() - {"source", "stream"} - _OPTIONS[kind]):
+    if unused := sorted(own.keys() - {"source", "stream", "channel"} - _OPTIONS[kind]):
         raise StridulaError(f"the option `{unused[0]}` does not apply to {kind}: leave it out")
     if settings.timezone:
         parse_zone(settings.timezone)
-    if len(settings.name.encode()) > MAX_NAME_BYTES:
+    if len(settings.name.encode()) > MAX_NAME_BYTES - len("/256") * (settings.channel == "each"):
         raise StridulaError(f"a stream's name may have {MAX_NAME_BYTES} bytes: choose another")
     return settings

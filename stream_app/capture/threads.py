@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from stream_app.capture.card import send_card
 from stream_app.capture.feed import Feed, Stopped
@@ -20,32 +21,31 @@ LAST_DELIVERY_S = 3.0
 class Sending:
     """Starts the sources. What goes wrong with one is logged, and the others carry on."""
 
-    def __init__(self, sink: Sink, sources: Sequence[SourceSettings], destination: str) -> None:
+    def __init__(self, sink: Sink, sources: Sequence[SourceSettings], **of_feeds: Any) -> None:
         self._sink = sink
         self._stop = threading.Event()
-        self._feeds = [Feed(sink, each.name, each, self._stop, destination) for each in sources]
+        self.feeds = [Feed(sink, each.name, each, self._stop, **of_feeds) for each in sources]
         self._running = {
-            threading.Thread(target=_run, args=(feed,), daemon=True): feed for feed in self._feeds
+            threading.Thread(target=_run, args=(feed,), daemon=True): feed for feed in self.feeds
         }
         for thread in self._running:
             thread.start()
 
     @property
     def seconds(self) -> float:
-        return sum(feed.seconds for feed in self._feeds)
+        return sum(feed.seconds for feed in self.feeds)
 
     @property
     def failed(self) -> bool:
-        return any(feed.failed for feed in self._feeds)
+        return any(feed.failed for feed in self.feeds)
 
-    def finish(self, tick: Callable[[], None]) -> None:
-        """Call `tick` often until all sources end or Ctrl-C comes, then close the sink."""
+    def finish(self, tick: Callable[[], None], *, stays: bool = False) -> None:
+        """Call `tick` often until Ctrl-C or, unless it `stays`, the sources' end; close the sink."""
         try:
-            for thread in self._running:
-                while thread.is_alive():
-                    self._sink.check()
-                    thread.join(TICK_S)
-                    tick()
+            while (alive := [thread for thread in self._running if thread.is_alive()]) or stays:
+                self._sink.check()
+                (alive[0].join if alive else time.sleep)(TICK_S)
+                tick()
             self._sink.close()
         except KeyboardInterrupt:
             self._interrupt()
@@ -73,6 +73,8 @@ def _run(feed: Feed) -> None:
     except BaseException:
         feed.failed = True
         raise
+    finally:
+        feed.is_done = True
 
 
 def _runner(settings: SourceSettings) -> Callable[[Feed], None]:

@@ -9,7 +9,10 @@ import click
 
 from stream_app.errors import StridulaError
 
-COMMANDS = ("demo", "train", "classify", "evaluate", "info", "worker", "send", "watch", "combine")
+COMMANDS = (
+    *("demo", "train", "classify", "run", "evaluate", "info"),
+    *("worker", "send", "watch", "combine"),
+)
 
 
 class Commands(click.Group):
@@ -28,7 +31,7 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="stridula")
 def stridula() -> None:
-    """Learn sounds or movements from a few recordings; classify files and Kafka streams."""
+    """Learn sounds or movements from a few recordings; classify files and live streams."""
 
 
 def main() -> None:
