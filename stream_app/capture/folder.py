@@ -13,12 +13,18 @@ import numpy as np
 
 from stream_app.capture.delivered import Ledger, Sent
 from stream_app.capture.feed import Feed
-from stream_app.capture.playback import Version, file_run, open_recording, send_recording, version_of
+from stream_app.capture.playback import (
+    Version,
+    file_run,
+    open_recording,
+    send_recording,
+    version_of,
+)
 from stream_app.errors import InputError, StridulaError
 from stream_app.model.inputs import Readings
+from stream_app.recordings.riff import read_header
 from stream_app.recordings.sensors import is_sensor_table
 from stream_app.recordings.sources import Source, is_audio, is_table, walk
-from stream_app.recordings.riff import read_header
 
 ABANDONED_S = 300.0  # a file that looks unfinished and rests this long lost its recorder
 RETRY_S = 30.0

@@ -156,7 +156,9 @@ def _fetch(trusted: str, timeout_s: float, url: str, _flags: int, options: Any) 
 
 
 def _blocks(
-    container: InputContainer, watchdog_s: float, recent: deque[tuple[int | None, int]] | None = None
+    container: InputContainer,
+    watchdog_s: float,
+    recent: deque[tuple[int | None, int]] | None = None,
 ) -> Iterator[Block]:
     """The first audio track, from the first packet that is not among the `recent` ones."""
     audio, heard_at = container.streams.audio[0], time.monotonic()

@@ -40,7 +40,7 @@ class Sending:
         return any(feed.failed for feed in self.feeds)
 
     def finish(self, tick: Callable[[], None], *, stays: bool = False) -> None:
-        """Call `tick` often until Ctrl-C or, unless it `stays`, the sources' end; close the sink."""
+        """Call `tick` often until Ctrl-C or, unless it `stays`, the sources end; close the sink."""
         try:
             while (alive := [thread for thread in self._running if thread.is_alive()]) or stays:
                 self._sink.check()

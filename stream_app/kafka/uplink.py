@@ -23,7 +23,9 @@ class Uplink:
         self._connection = connection
         self._producer: Producer | None = None
 
-    def publish(self, records: Sequence[Result | Detection | Status], stop: threading.Event) -> None:
+    def publish(
+        self, records: Sequence[Result | Detection | Status], stop: threading.Event
+    ) -> None:
         """Return when Kafka holds them all. After an error, any of them may have arrived."""
         producer, self._producer = self._producer or self._connect(), None
         reports: list[KafkaError | None] = []

@@ -64,7 +64,9 @@ class Outbox:
         with self._lock:
             self._fresh.extend((now, result) for result in results)
             self._statuses |= {status.stream: status for status in statuses}
-            if self._fresh and (len(self._fresh) > _BATCH or now - self._fresh[0][0] > SPILL_AFTER_S):
+            if self._fresh and (
+                len(self._fresh) > _BATCH or now - self._fresh[0][0] > SPILL_AFTER_S
+            ):
                 self._spill()
 
     def close(self) -> None:

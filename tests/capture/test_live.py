@@ -91,5 +91,5 @@ def test_back_off_doubles_to_a_limit_and_starts_over_after_a_steady_run(monkeypa
             yield Block(noise(800), 8000)
         raise live.SourceError("unplugged")
 
-    live.keep_open(feed, connect)
+    live.keep_open(feed, connect, live.send_live)
     assert delays == [1, 2, 4, 8, 16, 32, 60, 60, 1, 2]

@@ -43,3 +43,22 @@ def test_no_chunk_leaves_before_its_time(tmp_path):
     send_files(feed)
     assert len(left) == 4
     assert (np.array(left) - began >= [0.099, 0.199, 0.299, 0.399]).all()
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+@pytest.mark.parametrize(
+    ("channel", "columns"), [(2, {"station": 1}), ("each", {"station/1": 0, "station/2": 1})]
+)
+def test_channels_are_chosen_alike_in_files_and_live(channel, columns, is_live, tmp_path):
+    (path := tmp_path / "a.wav").write_bytes(wav_bytes(sound := noise(20_000, channels=2)))
+    feed = make_feed(path, channel=channel)
+    send_live(feed, [Block(sound, 16_000)]) if is_live else send_files(feed)
+    assert len(feed.sink.ended) == len(columns)
+    for stream, column in columns.items():
+        chunks = [chunk for chunk in feed.sink.pieces if chunk.stream == stream]
+        np.testing.assert_array_equal(joined(chunks), sound[:, [column]])
+
+
+def test_a_channel_that_is_not_there_is_named():
+    with pytest.raises(InputError, match="no channel 3: choose from 1 to 2"):
+        send_live(make_feed("-", channel=3), [Block(noise(20_000, channels=2), 16_000)])

@@ -67,12 +67,12 @@ def test_several_live_sources_until_sigterm(tmp_path, connection):
     began = datetime.now(UTC)
     with serving(camera) as address:
         (config := tmp_path / "stations.toml").write_text(
-            f'[[sources]]\nsource = "rtsp://admin:hunter2@{address}/yard"\n'
+            f'[[sources]]\nsource = "rtsp://admin:hunter2@{address}"\n'
             '[[sources]]\nsource = "card"\nfollow = true\nsettle = 0.1\n'
             f'[[sources]]\nsource = "-"\nstream = "pipe"\nrate = {RATE}\n'
         )
         with send_process(config, connection, stdin=subprocess.PIPE) as process:
-            until(lambda: streams() == {f"{address}/yard", "card", "pipe"})
+            until(lambda: streams() == {address, "card", "pipe"})
             process.send_signal(signal.SIGTERM)
             assert process.wait(60) == 0
             assert b"hunter2" not in process.stderr.read()

@@ -7,11 +7,12 @@ from stream_app.errors import StridulaError
 @pytest.mark.parametrize(
     ("url", "name"),
     [
-        ("rtsp://admin:hunter2@cam.test:554/yard/main", "cam.test:554/yard/main"),
+        ("rtsp://admin:hunter2@cam.test:554/yard/main", "cam.test:554/bcce96"),
+        ("https://cam.test/hunter2", "cam.test/175e4a"),
         ("rtsp://admin:hun@ter2@cam.test/", "cam.test"),
-        ("https://cam.test/audio.cgi?user=admin&pwd=hunter2", "cam.test/audio.cgi"),
+        ("https://cam.test/audio.cgi?user=admin&pwd=hunter2", "cam.test/46a040"),
         ("rtsp://cam.test/user=admin_password=hunter2_channel=1.sdp", "cam.test"),
-        ("http://[::1]:8000/pond.toml#hunter2", "[::1]:8000/pond.toml"),
+        ("http://[::1]:8000/pond.toml#hunter2", "[::1]:8000/4de3b8"),
     ],
 )
 def test_a_urls_stream_name_has_no_password(url, name):
@@ -77,3 +78,15 @@ def test_a_faulty_file_of_sources_names_the_cause(tmp_path, text, cause):
     with pytest.raises(StridulaError, match=rf"stations\.toml.*{cause}") as refusal:
         from_options({"source": str(config)})
     assert "hunter2" not in str(refusal.value)
+
+
+def test_several_sources_share_the_options_that_suit_them(tmp_path):
+    options = {"source": ("mic", str(tmp_path), "rtsp://cam.test/a", "rtsp://cam.test/b")}
+    card, folder, *cameras = from_options(options | {"rate": 8000, "follow": True})
+    assert (card.rate, card.follow, folder.follow) == (8000, False, True)
+    assert cameras[0].name != cameras[1].name
+    for wrong, cause in [({"encoding": "u8"}, "does not apply"), ({"stream": "a"}, "one source")]:
+        with pytest.raises(StridulaError, match=cause):
+            from_options(options | wrong)
+    with pytest.raises(StridulaError, match="another is named"):
+        from_options({"source": ("mic", "mic")})

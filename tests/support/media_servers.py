@@ -6,6 +6,7 @@ import socketserver
 import struct
 import threading
 from contextlib import contextmanager, suppress
+from itertools import batched
 
 import av
 import soundfile
@@ -41,6 +42,7 @@ def serving(handle, tls=None):
 class Peer:
     def __init__(self, connection, reader, closing):
         self.write = connection.sendall
+        self.read, self.readline = reader.read, reader.readline
         self.closing = closing
         self._reader = reader
 
@@ -49,6 +51,7 @@ class Peer:
         first = self._reader.readline()
         if not first:
             raise EOFError
+        self.path = first.split()[1].decode()
         lines = (line.decode().partition(":") for line in iter(self._line, b""))
         return first.split()[0].decode(), {name.lower(): text.strip() for name, _, text in lines}
 
@@ -93,9 +96,9 @@ def wav_bytes(samples, subtype="PCM_16", container="WAV", rate=RATE):
     return file.getvalue()
 
 
-def endless_wav(samples, size=0xFFFFFFFF):
+def endless_wav(samples, size=0xFFFFFFFF, rate=RATE):
     """As written by a program that does not know how long it will record."""
-    whole = wav_bytes(samples)
+    whole = wav_bytes(samples, rate=rate)
     return b"RIFF" + struct.pack("<I", size) + whole[8:40] + struct.pack("<I", size) + whole[44:]
 
 
@@ -107,3 +110,17 @@ def encoded(samples, container, codec):
         frame.rate, frame.pts = RATE, 0
         output.mux(stream.encode(frame) + stream.encode(None))
     return file.getvalue()
+
+
+def hls_segments(samples):
+    """MPEG-TS files of 16 AAC packets each, on one time line."""
+    with av.open(io.BytesIO(encoded(samples, "mpegts", "aac"))) as whole:
+        segments = []
+        for packets in batched([packet for packet in whole.demux() if packet.size], 16, strict=False):
+            with av.open(file := io.BytesIO(), "w", format="mpegts") as output:
+                stream = output.add_stream_from_template(whole.streams.audio[0])
+                for packet in packets:
+                    packet.stream = stream
+                    output.mux(packet)
+            segments.append(file.getvalue())
+    return segments
