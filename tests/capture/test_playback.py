@@ -4,7 +4,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from stream_app.capture.blocks import Block
+from stream_app.capture.live import send_live
 from stream_app.capture.playback import send_files
+from stream_app.errors import InputError
 from tests.support.media_servers import RATE, wav_bytes
 from tests.support.sending import joined, make_feed, noise
 

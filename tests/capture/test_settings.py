@@ -52,7 +52,7 @@ def test_a_file_of_sources(tmp_path):
     assert (folder.source, folder.state) == (str(tmp_path / "card"), str(tmp_path / "sent.db"))
     assert (folder.name, folder.follow, folder.timezone) == ("card", True, "UTC+2")
     assert (card.name, card.rate, card.watchdog) == ("pond", 48_000, 5)
-    assert (camera.name, camera.watchdog) == ("cam.test/a", 30)
+    assert (camera.name, camera.watchdog) == ("cam.test/6a50dc", 30)
 
 
 @pytest.mark.parametrize(

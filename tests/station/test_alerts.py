@@ -145,7 +145,7 @@ def test_names_stay_text_in_a_mail():
 
     name = "<img src=x> @everyone\r\nBcc: other@example.org"
     with serving(mail_server) as address:
-        url = f"mailto://{address}?from=a@example.org&to=b@example.org&smtp=127.0.0.1"
+        url = f"mailto://{address}?from=a@example.org&to=b@example.org&smtp=127.0.0.1&format=html"
         assert Receiver(url, 1).deliver(Alert(name, name, False, 0)) is None
     mail = message_from_bytes(mails[0], policy=policy.default)
     assert mail["Bcc"] is None

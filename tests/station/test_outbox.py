@@ -26,7 +26,9 @@ def test_what_is_found_without_the_broker_reaches_a_central_page_later(
     cricket_model_path, connection, tmp_path
 ):
     soundfile.write(night := tmp_path / "night.wav", song(SPECIES[0], 35), RATE)
-    windows = run_stridula("classify", cricket_model_path, night, "--per", "window", "--format", "jsonl")
+    windows = run_stridula(
+        "classify", cricket_model_path, night, "--per", "window", "--format", "jsonl"
+    )
     away = "--broker", f"127.0.0.1:{free_port()}"
     with StationProcess(cricket_model_path, night, *away, cwd=tmp_path) as station:
         station.until(lambda: "Results wait on disk" in station.problem() and station.sounds())

@@ -54,7 +54,9 @@ def test_clips_of_a_long_recording_are_its_samples_and_can_be_reviewed(
         assert len(found) >= 10
         for each in found:
             start_s = station.get(f"sounds/{each['id']}")["start_s"]
-            clip, _ = soundfile.read(io.BytesIO(station.get(f"sounds/{each['id']}/clip")), dtype="int16")
+            clip, _ = soundfile.read(
+                io.BytesIO(station.get(f"sounds/{each['id']}/clip")), dtype="int16"
+            )
             first = max(0, int(np.floor((start_s - 2) * RATE)))
             np.testing.assert_array_equal(clip, sound[first : first + len(clip)])
             assert len(clip) / RATE >= (each["end_ms"] - each["start_ms"] - 1) / 1000
@@ -181,19 +183,20 @@ def test_the_guide(cricket_model_path, tmp_path):
     """A file stands in for the microphone, and a webhook for the receiver."""
     shutil.copy(cricket_model_path, tmp_path / "crickets.stridula")
     for name in ("night", "mic"):
-        soundfile.write(tmp_path / f"{name}.wav", song("Field cricket", 6), RATE)
+        soundfile.write(tmp_path / f"{name}.wav", song(SPECIES[0], 6), RATE)
     examples = [words[1:] for words in commands(GUIDE) if words[0] == "run"]
     assert len(examples) >= 3
     with webhook() as hook:
         for number, words in enumerate(examples):
             own = {"mic": "mic.wav", "ntfys://ntfy.example.org/crickets": hook.url}
             own["kafka.example.org:9092"] = "127.0.0.1:1"
+            own["Field cricket"] = SPECIES[0]
             assert all(word in own for word in words if ":" in word)
             arguments = [own.get(word, word) for word in words]
             with StationProcess(*arguments, "--data", number, cwd=tmp_path) as station:
                 station.until(station.sounds)
                 station.until(lambda: hook.alerts or hook.url not in arguments)  # noqa: B023
-    assert hook.titles == ["Field cricket at garden"]
+    assert hook.titles == [f"{SPECIES[0]} at garden"]
 
 
 def test_systemd_accepts_the_unit(tmp_path):

@@ -116,7 +116,9 @@ def hls_segments(samples):
     """MPEG-TS files of 16 AAC packets each, on one time line."""
     with av.open(io.BytesIO(encoded(samples, "mpegts", "aac"))) as whole:
         segments = []
-        for packets in batched([packet for packet in whole.demux() if packet.size], 16, strict=False):
+        for packets in batched(
+            [packet for packet in whole.demux() if packet.size], 16, strict=False
+        ):
             with av.open(file := io.BytesIO(), "w", format="mpegts") as output:
                 stream = output.add_stream_from_template(whole.streams.audio[0])
                 for packet in packets:
