@@ -37,7 +37,9 @@ class ModelFile:
     def _reload(self) -> bool:
         try:
             model = self._load(self._path)
-        except (StridulaError, OSError) as error:
+            if bool(model.channels) != bool(self.model.channels):
+                raise StridulaError(f"it is for {'sensors' if model.channels else 'sound'}")
+        except Exception as error:  # whatever is in the file, the old model must go on
             self.problem = None  # each request gets its answer
             self._note(f"the new model is refused ({error})")
             return False

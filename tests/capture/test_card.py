@@ -59,5 +59,5 @@ def test_the_first_host_api_that_can_record_is_taken(source, rate, index):
 
 @pytest.mark.parametrize("source", ["mic:Twin", "mic:Microphone"])
 def test_a_name_that_fits_two_cards_is_refused(source):
-    with pytest.raises(StridulaError, match="several inputs.*mic:5 "):
+    with pytest.raises(StridulaError, match=r"several inputs.*mic:5 "):
         card.send_card(make_feed(source))

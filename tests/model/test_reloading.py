@@ -1,11 +1,14 @@
 import shutil
 
 from stream_app.model.reloading import ModelFile
-from stream_app.model.store import load_model
+from stream_app.model.store import load_model, save_model
+from stream_app.synthetic import SPECIES
+from stream_app.training.learn import train
+from tests.support.models import cricket_examples
 
 
 def test_a_model_changes_only_on_request_and_only_for_a_sound_one(
-    cricket_model_path, cricket_model, sensor_model_path, sensor_model, tmp_path, caplog
+    cricket_model_path, cricket_model, sensor_model_path, tmp_path, caplog
 ):
     path = shutil.copy(cricket_model_path, tmp_path / "model")
     file = ModelFile(path, load_model)
@@ -25,5 +28,10 @@ def test_a_model_changes_only_on_request_and_only_for_a_sound_one(
 
     shutil.copy(sensor_model_path, path)
     file.request()
+    assert not file.refresh()
+    assert "for sensors" in file.problem
+
+    save_model(newer := train(cricket_examples(SPECIES[:2])), path)
+    file.request()
     assert file.refresh()
-    assert (file.model.hash, file.problem) == (sensor_model.hash, None)
+    assert (file.model.hash, file.problem) == (newer.hash, None)
