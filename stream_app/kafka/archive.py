@@ -8,6 +8,8 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
+from fnmatch import filter as matching
+from typing import NamedTuple
 
 from confluent_kafka import Message
 
@@ -16,10 +18,8 @@ from stream_app.kafka.connection import Connection
 from stream_app.kafka.log import Log
 from stream_app.kafka.messages import decode
 from stream_app.kafka.topics import Topic, partition_of
-from stream_app.model.inputs import Chunk, Position, Readings
+from stream_app.model.inputs import Position, Readings, Samples, extent
 from stream_app.model.results import ChunkRange, Record
-
-Samples = Chunk | Readings
 
 MAX_CLIP_BYTES = 64 * 2**20  # of the stream's own samples
 MAX_RANGE_BYTES = 2**30  # of all streams in the range that a detection names
@@ -28,11 +28,12 @@ _TRUSTED_S = 10  # then a stream is looked for again, as a new run may be in an 
 _PAGES = (16, 32, 64, 128, 256, 512)
 
 
-def extent(samples: Samples) -> tuple[float, float]:
-    """The seconds that samples span, on the clock of a result's `start_s`."""
-    if isinstance(samples, Readings):
-        return float(samples.times.min()), float(samples.times.max())
-    return samples.offset / samples.rate, (samples.offset + len(samples.samples)) / samples.rate
+class _Home(NamedTuple):
+    """Where a stream was found, and when by the monotonic clock."""
+
+    topic: str
+    partition: int
+    found_at: float
 
 
 class _Reader:
@@ -92,14 +93,14 @@ class Archive:
         self._connection = connection
         self._topic = Topic.CHUNKS.under(connection.prefix)
         self._idle: list[Log] = []
-        self._partitions: dict[str, tuple[int, float]] = {}  # and when that was learned
+        self._homes: dict[str, _Home] = {}
         self._counts = {Topic.CHUNKS.value.partitions}  # that the topic has had
         self.bytes_read = 0
 
     def twin(self) -> Archive:
         """One that knows what this one knows, but has its own clients and its own count."""
         twin = Archive(self._connection)
-        twin._partitions, twin._counts = self._partitions, self._counts
+        twin._homes, twin._counts = self._homes, self._counts
         return twin
 
     def close(self) -> None:
@@ -107,9 +108,8 @@ class Archive:
             self._idle.pop().close()
 
     def note(self, stream: str, chunks: ChunkRange) -> None:
-        """Learn where a stream's sender puts it, whatever its partitioner."""
-        if chunks.topic == self._topic:
-            self._partitions[stream] = chunks.partition, time.monotonic()
+        """Learn where a stream's sender puts it, whatever its topic and partitioner."""
+        self._homes[stream] = _Home(chunks.topic, chunks.partition, time.monotonic())
 
     def around(
         self, record: Record, start_s: float, end_s: float, chunks: ChunkRange | None
@@ -146,54 +146,57 @@ class Archive:
             is_older_run = samples.run != newest[0].run
             return is_older_run or extent(newest[0])[1] - extent(samples)[0] >= seconds
 
-        with self._reader(stream, guess=after and after.partition) as reader:
+        with self._reader(stream) as reader:
             first = after.offset if after and after.partition == reader.partition else 0
             found = reader.backwards(range(first, reader.held.stop), is_enough)
             place = Position(reader.partition, reader.held.stop)
         return [samples for samples in found if samples.run == newest[0].run], place
 
     @contextmanager
-    def _reader(
-        self, stream: str, chunks: ChunkRange | None = None, guess: int | None = None
-    ) -> Iterator[_Reader]:
+    def _reader(self, stream: str, chunks: ChunkRange | None = None) -> Iterator[_Reader]:
         try:
             log = self._idle.pop()
         except IndexError:
             log = Log(self._connection)
         try:
-            if chunks is not None:
-                reader = _Reader(log, chunks.topic, chunks.partition, stream)
-            else:
-                reader = self._find(log, stream, guess)
+            place = chunks or self._home(log, stream)
+            reader = _Reader(log, place.topic, place.partition, stream)
             yield reader
             self.bytes_read += reader.bytes_read
         finally:
             self._idle.append(log)
 
-    def _find(self, log: Log, stream: str, guess: int | None) -> _Reader:
+    def _home(self, log: Log, stream: str) -> _Home:
+        home = self._homes.get(stream)
+        if home is None or time.monotonic() - home.found_at > _TRUSTED_S:
+            found = self._search(log, stream, home.topic if home else self._topic, home)
+            # A worker that reads a user's own topic copies it to one that is named like this.
+            copies = Topic.CHUNKS.under(f"{self._connection.prefix}.*")
+            for topic in () if found or home else matching(log.topics(), copies):
+                found = found or self._search(log, stream, topic, None)
+            if home := found or (home and home._replace(found_at=time.monotonic())):
+                self._homes[stream] = home
+        return home or _Home(self._topic, -1, 0)
+
+    def _search(self, log: Log, stream: str, topic: str, home: _Home | None) -> _Home | None:
         """Of the partitions where a sender may put the stream, the one that had it last."""
-        known, learned_at = self._partitions.get(stream, (guess, None))
-        count, key = max(log.partitions(self._topic), 1), stream.encode()
-        usual = partition_of(key, count)
-        is_recent = learned_at is not None and time.monotonic() - learned_at < _TRUSTED_S
-        if known is not None and (is_recent or known == usual):
-            return _Reader(log, self._topic, known, stream)
+        count, key = max(log.partitions(topic), 1), stream.encode()
         self._counts.add(count)
-        earlier = [partition_of(key, before) for before in tuple(self._counts)]
-        by_librdkafka = zlib.crc32(key) % count
-        places = [p for p in (known, usual, *earlier, by_librdkafka) if p is not None]
-        sent_at = {}
-        for partition in dict.fromkeys(places):
-            reader = _Reader(log, self._topic, partition, stream)
+        by_kafka = [partition_of(key, number) for number in (count, *self._counts)]
+        if home and home.partition == by_kafka[0]:
+            return None
+        by_librdkafka, sent_at = zlib.crc32(key) % count, {}
+        for partition in dict.fromkeys(
+            [*([home.partition] if home else []), *by_kafka, by_librdkafka]
+        ):
+            reader = _Reader(log, topic, partition, stream)
             reader.backwards(reader.held, lambda _: True)
             self.bytes_read += reader.bytes_read
             sent_at[partition] = reader.sent_at
             if time.time() - reader.sent_at < _TRUSTED_S:
                 break
         best = max(sent_at, key=sent_at.__getitem__)
-        if sent_at[best]:
-            self._partitions[stream] = best, time.monotonic()
-        return _Reader(log, self._topic, best, stream)
+        return _Home(topic, best, time.monotonic()) if sent_at[best] else None
 
 
 def _until(reader: _Reader, offset: int, last: Samples, end_s: float) -> list[Samples]:

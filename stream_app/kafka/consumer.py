@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.log import Log, NewerVersion, read_record
-from stream_app.kafka.topics import BrokerUnreachable, Found, Topic, TopicKeeper, layouts
+from stream_app.kafka.topics import BrokerUnreachable, Topic, TopicKeeper, layouts
 from stream_app.model.results import Detection, Result
 
 _TYPES: dict[Topic, type[Result | Detection]] = {
@@ -68,15 +68,15 @@ class ResultReader:
         self._keeper = TopicKeeper(connection, layouts(connection, *topics))
         self._keeper.ensure(timeout=15)
         self._log = Log(connection, group, _TIMEOUT_S)
-        self._known: dict[str, Found] = {}
-        self._replaced: set[str] = set()
+        self._known = dict(self._keeper.found)
+        self._is_open = True
         self._seen = RecentIds(remember)
         self._unread: deque[Message] = deque()
         self._resume_at: dict[Place, int] = {}
         self._handed_out: dict[Place, int] = {}
         self._starts = self._latest() if start == "latest" else {}  # elsewhere, the beginning
         self._commit_starts()
-        self._follow_topics()
+        self._read_all()
         self._keeper.start()
 
     def __enter__(self) -> Self:
@@ -85,6 +85,7 @@ class ResultReader:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type is None:
             self._mark_handled()
+        self._is_open = False
         self._keeper.close()
         self._log.close()
 
@@ -126,32 +127,37 @@ class ResultReader:
         if offset < self._resume_at.get(place, 0):
             return None
         self._handed_out[place] = offset + 1
+        if self._group is None:
+            self._starts[place] = offset + 1
         return record if is_new else None
+
+    def _read_all(self) -> None:
+        """Read every partition from where it is due."""
+        self._unread.clear()
+        if self._group is None:
+            self._log.client.unassign()
+            for topic, found in self._known.items():
+                numbers = range(found.partitions)
+                self._log.seek(topic, {n: self._starts.get((topic, n), 0) for n in numbers})
+        else:
+            self._seen = RecentIds(self._remember)  # some were taken for handled, by their offset
+            self._log.client.unsubscribe()
+            self._log.client.subscribe(list(self._types), on_assign=self._assign)
 
     def _follow_topics(self) -> None:
         """Read added partitions, and a topic that has been replaced, from their beginning."""
         for topic, now in self._keeper.found.items():
-            if now == (before := self._known.get(topic)):
-                continue
-            self._known[topic] = now
-            is_replaced = before is not None and before.id != now.id
-            if is_replaced:
-                self._replaced.add(topic)
+            before, self._known[topic] = self._known[topic], now
+            if now.id != before.id:
                 self._starts = {p: at for p, at in self._starts.items() if p[0] != topic}
-            if self._group is None:
-                old = range(before.partitions if before else 0)
-                if is_replaced:
-                    self._log.client.incremental_unassign([TopicPartition(topic, n) for n in old])
-                new = range(0 if is_replaced else len(old), now.partitions)
-                self._log.seek(topic, {n: self._starts.get((topic, n), 0) for n in new})
-            elif before is None or is_replaced:
-                self._log.client.unsubscribe()
-                self._log.client.subscribe(list(self._types), on_assign=self._assign)
+                self._read_all()
+            elif self._group is None and now != before:
+                self._log.seek(topic, dict.fromkeys(range(before.partitions, now.partitions), 0))
 
     def _latest(self) -> dict[Place, int]:
         """The ends of each topic that the group has never read."""
         ends: dict[Place, int] = {}
-        for topic, found in self._keeper.found.items():
+        for topic, found in self._known.items():
             places = [(topic, number) for number in range(found.partitions)]
             if not self._committed(places):
                 ends |= {place: self._log.offsets(*place).stop for place in places}
@@ -167,33 +173,39 @@ class ResultReader:
             is_denied = error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
             kind = StridulaError if is_denied else BrokerUnreachable
             raise kind(f"cannot read the group {self._group}: {error.str()}") from None
-        return {(p.topic, p.partition): p.offset for p in found if p.offset >= 0}
+        return {
+            (p.topic, p.partition): p.offset
+            for p in found
+            if p.offset >= 0 and p.metadata in (None, "", self._known[p.topic].id)
+        }
+
+    def _to_commit(self, offsets: dict[Place, int]) -> list[TopicPartition]:
+        """Each names its topic's id, since the client reads on in a topic that is replaced."""
+        return [TopicPartition(*p, at, self._known[p[0]].id) for p, at in offsets.items()]
 
     def _commit_starts(self) -> None:
         """Or the next reader would begin later in a partition that has been quiet."""
         fresh = self._starts.keys() - self._committed(list(self._starts)).keys()
         if self._group is not None and fresh:
-            offsets = [TopicPartition(*place, self._starts[place]) for place in fresh]
+            offsets = self._to_commit({place: self._starts[place] for place in fresh})
             with suppress(KafkaException):  # a group with members takes commits only from them
                 self._log.client.commit(offsets=offsets, asynchronous=False)
 
     def _assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         """Begin a little early, so that repeats of what the group has handled are recognised."""
+        if not self._is_open:  # closing finishes a rebalance, and can ask Kafka nothing
+            return
         self._commit_starts()
         places = [(partition.topic, partition.partition) for partition in partitions]
-        # What was committed just after a topic was replaced counts on from the old one's offsets.
-        known = self._starts | self._committed(places)
-        self._resume_at = {p: at for p, at in known.items() if p[0] not in self._replaced}
-        self._replaced.clear()
+        self._resume_at = self._starts | self._committed(places)
         self._unread.clear()
         firsts = {place: max(self._resume_at.get(place, 0) - self._remember, 0) for place in places}
         consumer.assign([TopicPartition(*place, first) for place, first in firsts.items()])
 
     def _mark_handled(self) -> None:
         if self._group is not None and self._handed_out:
-            offsets = [TopicPartition(*place, at) for place, at in self._handed_out.items()]
             try:
-                self._log.client.store_offsets(offsets=offsets)
+                self._log.client.store_offsets(offsets=self._to_commit(self._handed_out))
             except KafkaException as failure:
                 if failure.args[0].code() != KafkaError._STATE:  # no longer our partitions
                     raise

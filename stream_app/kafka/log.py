@@ -78,6 +78,13 @@ class Log:
         self._check(found.error)
         return len(found.partitions)
 
+    def topics(self) -> list[str]:
+        """All that this user may see."""
+        try:
+            return list(self.client.list_topics(timeout=self._timeout).topics)
+        except KafkaException as failure:
+            raise self._silence() from failure
+
     def offsets(self, topic: str, partition: int) -> range:
         """The offsets that a partition holds now; none if it does not exist."""
         if not 0 <= partition < self.partitions(topic):

@@ -152,9 +152,7 @@ class Worker:
         model = self._model_file.model
         ledger = Ledger(model.hash, assignment.notes if assignment else {})
         send = publisher.send
-        processor = Processor(model, self._source, self._settings, self.metrics, send)
-        processor._ledger = ledger
-        return ledger, processor
+        return ledger, Processor(model, self._source, self._settings, self.metrics, send, ledger)
 
     def _note_progress(self, batch: Batch) -> None:
         """Only when every partition has moved on: one that is stuck is stuck for its streams."""

@@ -1,12 +1,13 @@
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from aiokafka.partitioner import DefaultPartitioner
 
 from stream_app.kafka import archive as archive_module
-from stream_app.kafka.archive import Archive, extent
+from stream_app.kafka.archive import Archive
 from stream_app.kafka.topics import Topic
-from stream_app.model.inputs import Chunk
+from stream_app.model.inputs import Chunk, extent
 from stream_app.model.results import ChunkRange
 from tests.support.field import RATE, Field, chunk_range, chunks_of, detection, hiss
 from tests.support.workers import wait_for
@@ -74,3 +75,10 @@ def test_a_stream_is_followed_into_an_added_partition(broker, connection, archiv
         field.send(chunks_of("pond", hiss(1), run=run), partition=partition)
         found, place = archive.latest("pond", 20, None)
         assert ({chunk.run for chunk in found}, place.partition) == ({run}, partition)
+
+
+def test_a_stream_is_found_in_the_copy_of_a_users_topic(connection, archive):
+    Field(connection)
+    Field(replace(connection, prefix=f"{connection.prefix}.plant")).send(chunks_of("pump", hiss(1)))
+    assert archive.latest("elsewhere", 20, None)[0] == []
+    assert len(archive.latest("pump", 20, None)[0]) == 2

@@ -37,7 +37,8 @@ def kafka_jars():
         if not jars.exists():
             scratch = jars.with_suffix(".part")
             shutil.rmtree(scratch, ignore_errors=True)
-            maven = ["mvn", "-q", "-B", "-f", POM, COPY_JARS, f"-DoutputDirectory={scratch}"]
+            maven = ["mvn", "-q", "-B", "-f", POM, "enforcer:enforce", COPY_JARS]
+            maven.append(f"-DoutputDirectory={scratch}")
             subprocess.run(maven, check=True, stdout=sys.__stderr__)
             scratch.rename(jars)
     return jars

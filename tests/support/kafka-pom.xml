@@ -20,4 +20,18 @@
       <version>4.4.0</version>
     </dependency>
   </dependencies>
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-enforcer-plugin</artifactId>
+        <version>3.8.0</version>
+        <configuration>
+          <rules>
+            <requireJavaVersion><version>25</version></requireJavaVersion>
+            <requireMavenVersion><version>3.10</version></requireMavenVersion>
+          </rules>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>
