@@ -37,7 +37,7 @@ def classify_files(
     on where it was when it is called again. `protected` files are never replaced.
     """
     _check(model, settings)
-    recordings = _find(model, paths, settings.clips)
+    recordings = _find(model, paths, settings)
     output = _output(model, settings, to, per_recording, recordings, paths)
     summary = [settings.summary] if settings.summary else []
     outputs.refuse_inputs([*output.targets(recordings), *summary], [*recordings, *protected])
@@ -73,9 +73,10 @@ def _check(model: Model, settings: Settings) -> None:
         raise StridulaError("--clips cuts audio, and this is a model of sensor readings")
 
 
-def _find(model: Model, paths: Sequence[Path], clips: Path | None) -> list[Path]:
-    recordings = list(find_recordings(paths, audio=model.is_audio))
-    if clips and (clips := clips.resolve()).exists():
+def _find(model: Model, paths: Sequence[Path], settings: Settings) -> list[Path]:
+    options = replace(settings.reading, expected_rate=model.rate)
+    recordings = list(find_recordings(paths, audio=model.is_audio, options=options))
+    if settings.clips and (clips := settings.clips.resolve()).exists():
         if any(path.resolve().is_relative_to(clips) for path in paths):
             raise StridulaError(f"{clips}: holds inputs of this run; put the clips elsewhere")
         recordings = [path for path in recordings if not path.resolve().is_relative_to(clips)]
@@ -96,7 +97,10 @@ def _output(
     new_format = partial(FORMATS[settings.format], model, settings)
     needs_folder = len(recordings) > 1 and not new_format().holds_many
     if isinstance(to, Path) and (per_recording or (needs_folder and not to.suffix)):
-        folders = [os.path.abspath(path if path.is_dir() else path.parent) for path in paths]  # noqa: PTH100
+        folders = [
+            os.path.abspath(path if path.is_dir() and path not in recordings else path / "..")  # noqa: PTH100
+            for path in paths
+        ]
         return outputs.FilePerRecording(
             to, new_format, recordings, Path(os.path.commonpath(folders))
         )

@@ -21,7 +21,8 @@ def write_clips(audio: AudioFile, events: list[Event], folder: Path, context_s: 
     for event in sorted(events, key=lambda event: event.start_s):
         first = max(0, round((event.start_s - context_s) * audio.rate))
         samples = reader.read(first, round((event.end_s + context_s) * audio.rate))
-        name = f"{prefix}_{event.start_s:09.3f}s_{event.confidence:.2f}.wav"
+        channel = f"_ch{event.channel}" if event.channel else ""
+        name = f"{prefix}{channel}_{event.start_s:09.3f}s_{event.confidence:.2f}.wav"
         start = audio.start and audio.start + timedelta(seconds=first / audio.rate)
         path = folder / safe_name(event.label) / name
         write_clip(path, samples, audio.rate, source=source, start=start)

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -10,7 +11,7 @@ import msgspec
 
 from stream_app.batch.orders import Event, Heard, Settings, printable
 from stream_app.model.results import Detection, Result
-from stream_app.recordings.tables import write_csv
+from stream_app.recordings.tables import as_text, write_csv
 
 if TYPE_CHECKING:
     from stream_app.model.model import Model
@@ -54,24 +55,38 @@ class Csv(Format):
     def header(self) -> bytes:
         names = ["path", "start_s", "end_s", "start", "end", "label", "confidence"]
         if self._settings.per == "event":
-            return table_bytes([[*names, "continues"]])
+            return table_bytes([[*names, "continues", *self._further]])
         degrees = [f"membership:{name}" for name in self._model.classes]
-        return table_bytes([[*names, "top", "present", *degrees]])
+        return table_bytes([[*names, "top", "present", *degrees, *self._further]])
 
     def records(self, records: Sequence[Result | Detection]) -> bytes:
         return table_bytes(map(self._row, records))
+
+    @cached_property
+    def _further(self) -> list[str]:
+        """The fields that only some runs fill."""
+        if not self._model.is_audio:
+            return ["missing", "departure", "departing"]
+        names = ["low_hz", "high_hz"] if self._settings.per == "event" else []
+        return names + ["channel"] * (self._settings.reading.channel == "each")
 
     def _row(self, record: Result | Detection) -> list[object]:
         row: list[object] = [record.path, record.start_s, record.end_s]
         row += [utc_text(record.start), utc_text(record.end), record.label, record.confidence]
         if isinstance(record, Detection):
-            return [*row, "true" if record.continues else "false"]
-        degrees = map(record.memberships.get, self._model.classes)
-        return [*row, record.top, "|".join(record.present), *degrees]
+            row.append("true" if record.continues else "false")
+        else:
+            row += [record.top, "|".join(record.present)]
+            row += map(record.memberships.get, self._model.classes)
+        further = (getattr(record, name) for name in self._further)
+        return row + ["|".join(value) if isinstance(value, tuple) else value for value in further]
 
 
 class Raven(Format):
-    """Begin times run on across the recordings, as in Raven's view of a file sequence."""
+    """Begin times run on across the recordings, as in Raven's view of a file sequence.
+
+    Raven and Audacity show a time-expanded file as it plays, so their tables do too.
+    """
 
     suffix = ".selections.txt"
     of_events = True
@@ -84,23 +99,26 @@ class Raven(Format):
         return (
             b"Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\t"
             b"High Freq (Hz)\tBegin File\tBegin Path\tFile Offset (s)\tAnnotation\tConfidence\t"
-            b"Start (UTC)\n"
+            b"Start (UTC)\tMixed Channels\n"
         )
 
     def events(self, heard: Heard, events: list[Event]) -> bytes:
         path = Path(heard.path).absolute()
-        band = (0.0, min(heard.rate, self._model.rate) / 2)
+        chosen, slower = self._settings.reading.channel, heard.expansion
+        all_heard = (0.0, min(heard.rate, self._model.rate) / 2)
         rows = [
             [
-                *(number, "Spectrogram 1", self._settings.channel or 1),
-                *(_fixed(self._elapsed_s + time) for time in (event.start_s, event.end_s)),
-                *(*band, path.name, printable(path), _fixed(event.start_s)),
+                *(number, "Spectrogram 1", event.channel or chosen or 1),
+                *(_fixed(self._elapsed_s + time * slower) for time in (event.start_s, event.end_s)),
+                *(hertz / slower for hertz in event.band or all_heard),
+                *(path.name, printable(path), _fixed(event.start_s * slower)),
                 *(event.label, event.confidence, utc_text(heard.time_at(event.start_s))),
+                None if chosen else "yes",
             ]
             for number, event in enumerate(events, self._selections + 1)
         ]
         self._selections += len(events)
-        self._elapsed_s += heard.stretches[-1][1]
+        self._elapsed_s += heard.stretches[-1][1] * slower
         return table_bytes(rows, "\t")
 
 
@@ -110,8 +128,13 @@ class Audacity(Format):
     holds_many = False
 
     def events(self, heard: Heard, events: list[Event]) -> bytes:
-        rows = [[_fixed(event.start_s), _fixed(event.end_s), event.label] for event in events]
-        return table_bytes(rows, "\t")
+        lines, slower = [], heard.expansion
+        for event in events:  # Audacity knows no quoting
+            label = as_text(" ".join(event.label.split()))
+            lines.append(f"{event.start_s * slower:.6f}\t{event.end_s * slower:.6f}\t{label}\n")
+            if event.band:
+                lines.append(f"\\\t{event.band[0] / slower:.6f}\t{event.band[1] / slower:.6f}\n")
+        return "".join(lines).encode()
 
 
 class BirdNet(Format):

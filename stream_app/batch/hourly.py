@@ -44,6 +44,8 @@ class HourlySummary:
             for hour, seconds in hours(*stretch):
                 hour.analysed_s += seconds
         for event in events:
+            if event.label not in self._classes:  # an alarm is of no class
+                self._classes.append(event.label)
             for index, (hour, seconds) in enumerate(hours(event.start_s, event.end_s)):
                 hour.detections[event.label] += index == 0
                 hour.detected_s[event.label] += seconds

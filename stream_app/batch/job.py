@@ -1,22 +1,23 @@
 """One run over many recordings: results are gathered as they come and written in order."""
 
 import operator
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 
 from stream_app.batch import schedule
+from stream_app.batch.analysis import OTHER_RATE, file_result
 from stream_app.batch.formats import FORMATS
 from stream_app.batch.hourly import HourlySummary
 from stream_app.batch.journal import Journal
 from stream_app.batch.orders import Heard, Rows, Settings, printable, whole_events
 from stream_app.batch.outputs import Output
-from stream_app.batch.tasks import OTHER_RATE, Analyst, Done, Progress, Task
-from stream_app.engine.replay import summarise
+from stream_app.batch.tasks import Analyst, Done, Progress, Task
 from stream_app.errors import InputError
 from stream_app.model.model import Model
+from stream_app.recordings.remarks import Remarks
 from stream_app.recordings.start_times import NO_START, NO_ZONE
 
 # These hold for every file of a recorder, so they are counted and not repeated.
@@ -66,8 +67,7 @@ class Run:
         self._waiting: deque[_Recording] = deque()
         self._active: dict[int, _Recording] = {}
         self._written: list[int] = []
-        self._common_notes: Counter[str] = Counter()
-        self._first_noted: dict[str, str] = {}
+        self._common_notes = Remarks()
         self._weight = self._weight_done = 0.0
 
     def classify(self, paths: Sequence[Path], jobs: int | None) -> None:
@@ -87,9 +87,8 @@ class Run:
             batches = schedule.in_batches(self._tasks(to_do, split=True))
             run_in_processes(analyst, batches, processes, self._receive, self._crashed)
         self._output.close(self._journal, self._written)
-        for note, count in self._common_notes.items():
-            others = f" and {count - 1:,} more" if count > 1 else ""
-            self._listener.note(f"{self._first_noted[note]}{others}: {note}")
+        for note in self._common_notes:
+            self._listener.note(note)
 
     def _look_up(self, path: Path) -> _Recording:
         try:
@@ -106,7 +105,7 @@ class Run:
             recording.number = self._journal.begin(recording.path, recording.stamp)
             self._active[recording.number] = recording
             whole = Task(recording.number, recording.path, recording.weight)
-            tasks = schedule.split(self._model, whole) if split else [whole]
+            tasks = schedule.split(self._model, whole, self._settings.reading) if split else [whole]
             recording.parts = len(tasks)
             yield from tasks
 
@@ -146,10 +145,13 @@ class Run:
             raise InputError(errors[0])
         heard = Heard.of_parts([part.heard for part in parts if part.heard])
         if self._settings.per == "file":
-            counted = reduce(operator.add, (part.tally for part in parts if part.tally is not None))
-            result = summarise(self._model, counted, heard.path, heard.start)
-            text = FORMATS[self._settings.format](self._model, self._settings).records([result])
-            self._journal.add(Rows(number, 0, text, [], 1))
+            results = [
+                file_result(self._model, reduce(operator.add, tallies), heard, channel)
+                for channel in parts[0].tallies
+                for tallies in [[part.tallies[channel] for part in parts]]
+            ]
+            text = FORMATS[self._settings.format](self._model, self._settings).records(results)
+            self._journal.add(Rows(number, 0, text, [], len(results)))
         self._journal.finish(number, heard)
 
     def _write_settled(self) -> None:
@@ -172,7 +174,6 @@ class Run:
             self.hourly.add(heard, events)
         for note in heard.notes:
             if note.startswith(COMMON_NOTES):
-                self._common_notes[note] += 1
-                self._first_noted.setdefault(note, heard.path)
+                self._common_notes(heard.path, note)
             else:
                 self._listener.note(f"{heard.path}: {note}")

@@ -11,7 +11,7 @@ from msgspec import msgpack
 from stream_app.batch.orders import Event, Heard, Rows
 from stream_app.errors import StridulaError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SETTINGS = (
     *("locking_mode = EXCLUSIVE", "journal_mode = WAL"),
     *("synchronous = NORMAL", "secure_delete = OFF"),

@@ -2,13 +2,15 @@
 
 import os
 from dataclasses import dataclass
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, structs
 
-Per = Literal["window", "event", "file"]
+from stream_app.recordings.options import AS_STATED, ReadOptions
+
+type Per = Literal["window", "event", "file"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,8 +19,7 @@ class Settings:
 
     per: Per = "window"
     format: str = "jsonl"
-    channel: int | None = None
-    timezone: tzinfo | None = None
+    reading: ReadOptions = AS_STATED
     summary: Path | None = None
     clips: Path | None = None
     context_s: float = 1.0
@@ -32,6 +33,8 @@ class Event(Struct, frozen=True, array_like=True):
     label: str
     confidence: float
     continues: bool = False
+    band: tuple[float, float] | None = None
+    channel: int | None = None
 
 
 class Rows(Struct, frozen=True):
@@ -55,6 +58,7 @@ class Heard(Struct, frozen=True, kw_only=True):
     start: datetime | None
     stretches: list[tuple[float, float]]
     notes: list[str]
+    expansion: float = 1
 
     @staticmethod
     def of_parts(parts: list[Heard]) -> Heard:
@@ -73,15 +77,20 @@ class Heard(Struct, frozen=True, kw_only=True):
 def whole_events(pieces: list[Event]) -> list[Event]:
     """Join the pieces of long events, each with the confidence of its surest piece."""
     events: list[Event] = []
-    latest: dict[str, int] = {}
+    latest: dict[tuple[str, int | None], int] = {}
     for piece in pieces:
-        if piece.continues and piece.label in latest:
-            so_far = events[latest[piece.label]]
-            confidence = max(so_far.confidence, piece.confidence)
-            whole = structs.replace(so_far, end_s=piece.end_s, confidence=confidence)
-            events[latest[piece.label]] = whole
+        kind = piece.label, piece.channel
+        if piece.continues and kind in latest:
+            so_far = events[latest[kind]]
+            hertz = [*(so_far.band or ()), *(piece.band or ())]
+            events[latest[kind]] = structs.replace(
+                so_far,
+                end_s=piece.end_s,
+                confidence=max(so_far.confidence, piece.confidence),
+                band=(min(hertz), max(hertz)) if hertz else None,
+            )
         else:
-            latest[piece.label] = len(events)
+            latest[kind] = len(events)
             events.append(piece)
     return sorted(events, key=lambda event: event.start_s)
 

@@ -1,29 +1,26 @@
 """Analysing one recording, or one part of a long one."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import batched
 from pathlib import Path
 
-import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from features.arrays import Array
-from features.sensors.extractor import SensorExtractor
+from stream_app.batch.analysis import Analysis
 from stream_app.batch.formats import FORMATS
 from stream_app.batch.orders import Event, Heard, Rows, Settings, printable
-from stream_app.engine.grid import longest_hole
-from stream_app.engine.replay import WHOLE, Part, Tally, replay, tally
+from stream_app.engine.replay import WHOLE, Part, Tally
 from stream_app.errors import InputError
-from stream_app.model.inputs import Audio, Readings
 from stream_app.model.model import Model
 from stream_app.model.results import Detection, Result
 from stream_app.recordings.audio import AudioFile
-from stream_app.recordings.sources import open_source
+from stream_app.recordings.sources import open_recording
+from stream_app.recordings.start_times import CLOCK_CHANGE, NO_START, NO_ZONE
 
 ROWS_PER_MESSAGE = 512
 BLOCKS_PER_REPORT = 32
-OTHER_RATE = "its sample rate is"
 
 
 class Task(Struct, frozen=True):
@@ -48,7 +45,7 @@ class Done(Struct, frozen=True):
     part: int
     weight: float
     heard: Heard | None = None
-    tally: Tally | None = None
+    tallies: dict[int | None, Tally] = {}  # by channel
     error: str | None = None
 
 
@@ -91,95 +88,69 @@ class Analyst:
         send(done)
 
     def _analyse(self, task: Task, send: Send) -> Done:
-        settings = self.settings
-        source = open_source(task.path, channel=settings.channel, timezone=settings.timezone)
-        if isinstance(source, Readings):
-            counted, _ = self._replay(source, task, send)
-            return Done(
-                task.recording, task.number, task.weight, self._heard_of(source, task.path), counted
-            )
-        meter = _Meter(source, task, send)
-        counted, events = self._replay(meter, task, send)
-        if not meter.reached:
-            raise InputError(f"{task.path}: has a header but no audio")
-        if settings.clips and events:
-            from stream_app.batch.clip_cutting import write_clips
+        model, settings, path = self.model, self.settings, printable(task.path)
+        source = open_recording(task.path, replace(settings.reading, expected_rate=model.rate))
+        tallies: dict[int | None, Tally] = {}
+        if not isinstance(source, AudioFile):
+            analysis = Analysis(model, source, path)
+            self._replay(analysis, task, send, tallies)
+            return Done(task.recording, task.number, task.weight, analysis.heard(), tallies)
+        each, weight = settings.reading.channel == "each", task.weight
+        channels = source.by_channel() if each else [source]
+        for audio in channels:
+            meter = _Meter(audio, structs.replace(task, weight=task.weight / len(channels)), send)
+            analysis = Analysis(model, meter, path, audio.channel if each else None)
+            events = self._replay(analysis, task, send, tallies)
+            weight -= meter.reported
+            if not meter.reached:
+                raise InputError(f"{task.path}: has a header but no audio")
+            if settings.clips and events:
+                from stream_app.batch.clip_cutting import write_clips
 
-            write_clips(source, events, settings.clips, settings.context_s)
-        heard = Heard(
-            path=printable(task.path),
-            rate=source.rate,
-            start=source.start,
-            stretches=[(0.0, meter.reached / source.rate)],
-            notes=[*source.notes, *_rate_notes(source.rate, self.model.rate)],
-        )
-        return Done(task.recording, task.number, task.weight - meter.reported, heard, counted)
+                write_clips(audio, events, settings.clips, settings.context_s)
+        heard = Analysis(model, source, path).heard()
+        if not source.start and {NO_ZONE, CLOCK_CHANGE}.isdisjoint(heard.notes):
+            heard.notes.append(NO_START)
+        heard = structs.replace(heard, stretches=[(0.0, meter.reached / source.rate)])
+        return Done(task.recording, task.number, weight, heard, tallies)
 
     def _replay(
-        self, source: Audio | Readings, task: Task, send: Send
-    ) -> tuple[Tally | None, list[Event]]:
-        settings, path = self.settings, printable(task.path)
+        self, analysis: Analysis, task: Task, send: Send, tallies: dict[int | None, Tally]
+    ) -> list[Event]:
+        """Send the rows, or add to `tallies`; and give the events."""
+        settings, events = self.settings, []
         format = FORMATS[settings.format](self.model, settings)
-        first_s = float(source.times[0]) if isinstance(source, Readings) else 0.0
-        counted, events = None, []
         if settings.per == "file":
-            counted = tally(self.model, source, task.part)
+            tallies[analysis.channel] = analysis.tally(task.part)
         else:
-            for records in _batches(replay(self.model, source, path, settings.per, task.part)):
-                found = _events(records, first_s)
-                text = format.records(records)
-                send(Rows(task.recording, task.number, text, found, len(records)))
+            for records in batched(
+                analysis.records(settings.per, task.part), ROWS_PER_MESSAGE, strict=False
+            ):
+                found = self._events(records, analysis)
+                send(
+                    Rows(task.recording, task.number, format.records(records), found, len(records))
+                )
                 events += found
         if settings.per != "event" and (settings.summary or settings.clips):
-            for records in _batches(replay(self.model, source, path, "event", task.part)):
-                events += _events(records, first_s)
+            for records in batched(
+                analysis.records("event", task.part), ROWS_PER_MESSAGE, strict=False
+            ):
+                events += self._events(records, analysis)
             send(Rows(task.recording, task.number, b"", events, 0))
-        return counted, events
+        return events
 
-    def _heard_of(self, readings: Readings, path: Path) -> Heard:
-        times = np.sort(readings.times) - readings.times[0]
-        step = 1 / self.model.rate
-        assert isinstance(self.model.extractor, SensorExtractor)  # or replay would have refused
-        holes = np.flatnonzero(np.diff(times) > (longest_hole(self.model.extractor) + 0.01) * step)
-        starts, ends = times[np.r_[0, holes + 1]], times[np.r_[holes, -1]] + step
-        if (ends - starts).max() < self.model.window_s and len(starts) > 1:
-            raise InputError(
-                f"{path}: has no unbroken {self.model.window_s:g} s at about {self.model.rate:g} "
-                "readings a second; if its times are not seconds, name the column like time_ms"
+    def _events(self, records: Sequence[Result | Detection], analysis: Analysis) -> list[Event]:
+        first_s = 0 if self.model.is_audio else analysis.coverage.first_s
+        return [
+            Event(
+                round(one.start_s - first_s, 6),
+                round(one.end_s - first_s, 6),
+                one.label,
+                one.confidence,
+                one.continues,
+                band=(one.low_hz or 0, one.high_hz) if one.high_hz else None,
+                channel=analysis.channel,
             )
-        return Heard(
-            path=printable(path),
-            rate=self.model.rate,
-            start=readings.first_time,
-            stretches=list(zip(starts.tolist(), ends.tolist(), strict=True)),
-            notes=[],
-        )
-
-
-def _rate_notes(rate: float, model_rate: float) -> list[str]:
-    if rate == model_rate:
-        return []
-    limit = f"above {min(rate, model_rate) / 2:,g} Hz"
-    loss = f"the model does not hear {limit}" if rate > model_rate else f"has no sound {limit}"
-    return [
-        f"{OTHER_RATE} {rate:,g} Hz and the model's is {model_rate:,g} Hz; "
-        f"it is analysed at its own rate, without resampling, and {loss}"
-    ]
-
-
-def _batches(records: Iterator[Result | Detection]) -> Iterator[list[Result | Detection]]:
-    return iter(lambda: list(islice(records, ROWS_PER_MESSAGE)), [])
-
-
-def _events(records: list[Result | Detection], first_s: float) -> list[Event]:
-    return [
-        Event(
-            round(record.start_s - first_s, 6),
-            round(record.end_s - first_s, 6),
-            record.label,
-            record.confidence,
-            record.continues,
-        )
-        for record in records
-        if isinstance(record, Detection)
-    ]
+            for one in records
+            if isinstance(one, Detection)
+        ]

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import ExitStack
-from datetime import timedelta, tzinfo
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -11,6 +11,7 @@ import click
 from stream_app.cli.data_options import recording_options
 from stream_app.cli.model_options import model_argument
 from stream_app.cli.terminal import progress_bar, say
+from stream_app.recordings.options import ReadOptions
 
 if TYPE_CHECKING:
     from stream_app.batch.job import Report
@@ -83,8 +84,7 @@ def classify(
     summary: Path | None,
     clips: Path | None,
     context: float,
-    channel: int | None,
-    timezone: tzinfo | None,
+    options: ReadOptions,
     jobs: int | None,
     overwrite: bool,
 ) -> None:
@@ -98,8 +98,7 @@ def classify(
     settings = Settings(
         per=per or ("event" if FORMATS[format].of_events else "window"),
         format=format,
-        channel=channel,
-        timezone=timezone,
+        reading=options,
         summary=summary,
         clips=clips,
         context_s=context,

@@ -1,5 +1,6 @@
 """stridula train"""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,9 +40,19 @@ def train(data: Data, output: Path, settings: Settings) -> None:
     if output.is_file() and output.stat().st_size and not is_archive(output):
         raise StridulaError(f"{output} exists and is not a model; give -o another name")
     examples = data.load()
+    counts = Counter(
+        f"not {label}" if absent else label
+        for example in examples
+        for label, absent in {(span.label, span.absent) for span in example.spans}
+    )
+    say(f"Classes (recordings): {', '.join(f'{name} ({counts[name]})' for name in sorted(counts))}")
     with progress_bar("Training") as progress:
         model = learn.train(examples, progress, settings=settings, skip=data.skip)
     save_model(model, output)
+    columns = (name for example in examples for name in getattr(example.source, "names", ()))
+    learned = {name.casefold() for name in model.channels}
+    if unshared := [name for name in dict.fromkeys(columns) if name.casefold() not in learned]:
+        say(f"Note: channels that some tables lack are left out: {', '.join(unshared)}")
     if higher := sum(getattr(example.source, "rate", 0) > model.rate for example in examples):
         say(
             f"Note: {higher} recordings reach above the {model.rate / 2:g} Hz that the model hears."

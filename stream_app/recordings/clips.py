@@ -13,7 +13,7 @@ from stream_app.files import atomic_path
 from stream_app.recordings.sources import ORIGIN_FIELD, SYSTEM_FOLDERS
 
 MAX_NAME_BYTES = 180
-_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[. =+@~-]|[. ]\Z')
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|%,]|^[. =+@~-]|[. ]\Z')
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
@@ -35,7 +35,7 @@ def safe_name(name: str) -> str:
 def original_name(folder: str) -> str:
     """Undo `safe_name`. A name that it did not make, such as `50% rain`, stays as it is."""
     name = unquote(folder)
-    return name if safe_name(name) == folder else folder
+    return name if safe_name(name).replace("%2C", ",") == folder.replace("%2C", ",") else folder
 
 
 def origin_of(source: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 from av.audio.stream import AudioStream
@@ -18,7 +18,6 @@ CONTAINERS = "mp3,mov,aac,flac,ogg,wav,w64,aiff,caf,au,wv,matroska,asf"
 LENGTH_TOLERANCE_S = 0.25
 MIN_HOLE_S = 0.1  # time stamps wobble
 MAX_HOLE_S = 600
-ANY_TAGS: dict[str, Any] = {}
 
 
 class Decoded(NamedTuple):

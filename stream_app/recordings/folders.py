@@ -1,8 +1,9 @@
-"""The labels in a folder: class folders, and Raven or Audacity tables beside the recordings."""
+"""The labels in a folder: class folders, and label tables beside the recordings."""
 
+import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
@@ -10,92 +11,152 @@ from pathlib import Path, PureWindowsPath
 from stream_app.errors import InputError
 from stream_app.model.inputs import Span, is_background
 from stream_app.recordings.clips import original_name
-from stream_app.recordings.label_tables import LabelTable, read_audacity, read_raven
-from stream_app.recordings.manifests import Entry, plain_name, tidy_label
-from stream_app.recordings.sources import RESULTS_INFIX, is_table, recordings_among, walk
+from stream_app.recordings.label_tables import (
+    Entry,
+    LabelTable,
+    read_audacity,
+    read_labels,
+    tidy_label,
+)
+from stream_app.recordings.manifests import plain_name
+from stream_app.recordings.options import ReadOptions
+from stream_app.recordings.remarks import Account
+from stream_app.recordings.sources import RESULTS_INFIX, is_audio, is_table, recordings_among, walk
 
-Tell = Callable[[str], None]
+UNLABELLED = Span("")  # of a sensor table, whose labels may be in a column of its own
 _TABLE_ENDING = re.compile(r"[-_ ]+(labels?|selections?|annotations?|raven|audacity|table)\b.*")
 
 
 def folder_entries(
-    folder: Path, label_column: str | None, warn: Tell, note: Tell, only: Path | None = None
+    folder: Path, options: ReadOptions, account: Account, only: Path | None = None
 ) -> list[Entry]:
     """The labels of the recordings below `folder`; or `only` those in one table or of one file."""
     files = list(walk(folder))
-    recordings = recordings_among(files)
-    finder = _Finder(recordings)
-    others = sorted(set(filter(is_table, files)) - set(recordings))
+    recordings = recordings_among(files, options=options)
+    finder, classes, known = _Finder(recordings), _ClassFolders(folder, recordings), set(recordings)
+    others = [path for path in files if is_table(path) and known.isdisjoint([path, path.parent])]
     if only is not None:
         others = [only] if is_table(only) else [path for path in others if path.parent == folder]
-    marked: dict[Path, list[Span]] = defaultdict(list)
-    for path in sorted(others, key=lambda path: RESULTS_INFIX in path.name):
-        if table := _label_table(path, label_column, finder):
-            # A table that names no file may be any list of numbers, and so no fault.
-            tell = note if "" in table.spans else warn
-            missing = tell if only in (None, path) else lambda _: None
-            for recording, spans in finder.pair(table, missing):
-                if RESULTS_INFIX in path.name:
-                    if recording in marked:
-                        continue  # the user's own table outranks what a model found
-                    note(f"{path}: these results of `classify` are taken as checked labels")
-                marked[recording] += _labelled(table, spans, _class_of(recording, folder), note)
-    entries = [Entry(path, span) for path, spans in marked.items() for span in spans]
+    tables = [table for path in others if (table := _label_table(path, options, finder, account))]
+    marked: dict[Path, list[Entry]] = defaultdict(list)
+    for table in sorted(tables, key=_is_results):
+        path, labelled = table.path, set(marked)
+        by_folder = not classes.names.isdisjoint(map(plain_name, table.labels))
+        if table.by_model and by_folder and only != path and RESULTS_INFIX not in path.name:
+            account.note(path, "left out, because the class folders outrank a model's results")
+            continue
+        for recording, entries in finder.pair(table, account if only in (None, path) else None):
+            if _is_results(table):
+                if recording in labelled:
+                    continue  # the user's own table outranks what a model found
+                account.note(path, "these results of a model are taken as checked labels")
+            account.read(path, table.how)
+            if table.guessed and classes.holds(recording) and not by_folder and only is None:
+                raise InputError(
+                    f"{path}: either its column {table.guessed!r} or its folder names the class; "
+                    "say which with --label-column or --ignore-column"
+                )
+            entries = _labelled(table, entries, classes.spans(recording), account)
+            marked[recording] += [replace(entry, path=recording) for entry in entries]
+    found = [entry for entries in marked.values() for entry in entries]
     if only is not None:
-        return [entry for entry in entries if is_table(only) or entry.path == only]
-    return entries + _by_class_folder(folder, recordings, marked, note)
+        return [entry for entry in found if is_table(only) or entry.path == only]
+    return found + _by_class_folder(classes, recordings, marked, account)
 
 
-def _label_table(path: Path, label_column: str | None, finder: _Finder) -> LabelTable | None:
-    if raven := read_raven(path, label_column):
-        return raven
+def _is_results(table: LabelTable) -> bool:
+    return table.by_model or RESULTS_INFIX in table.path.name
+
+
+def _label_table(
+    path: Path, options: ReadOptions, finder: _Finder, account: Account
+) -> LabelTable | None:
+    table = read_labels(path, options)
     try:
-        return read_audacity(path)
+        table = table or read_audacity(path)
     except InputError:
         # With no header to know it by, a faulty file is a stray unless a recording has its name.
         if finder.beside(path, alone=True):
             raise
-        return None
+    if table is None:
+        account.read(path, "left out, being neither labels nor a recording")
+    return table
 
 
-def _class_of(recording: Path, folder: Path) -> str:
-    """The class that a recording's place implies: its folder directly below `folder`."""
-    parts = recording.relative_to(folder).parts
-    return tidy_label(original_name(parts[0] if len(parts) > 1 else folder.resolve().name))
+class _ClassFolders:
+    """The folders directly below the data's: `a`, `-a` for what is not `a`, and `a,b` for both."""
+
+    def __init__(self, root: Path, recordings: list[Path]) -> None:
+        self._root = root
+        self._folders = {plain_name(self._name(path)) for path in recordings if self.holds(path)}
+        inside = filter(self.holds, recordings)
+        self.names = {plain_name(span.label) for path in inside for span in self.spans(path)}
+
+    def holds(self, recording: Path) -> bool:
+        depth = len(recording.relative_to(self._root).parts)
+        return depth > 1 or (depth == 1 and recording.is_dir())
+
+    def spans(self, recording: Path) -> list[Span]:
+        name = self._name(recording)
+        parts = [part.strip() for part in name.split(",")]
+        # `Warbler, Yellow` is one class, unless the other folders show it to be two.
+        if not all(parts) or (", " in name and not self._folders >= set(map(plain_name, parts))):
+            parts = [name]
+        # `-10` beside `10` and `-5` is more likely a level than a negative.
+        absent = [bool(re.match(r"-\D", part)) for part in parts]
+        return [
+            Span(tidy_label(original_name(part[minus:])), absent=minus)
+            for part, minus in zip(parts, absent, strict=True)
+        ]
+
+    def _name(self, recording: Path) -> str:
+        parts = recording.relative_to(self._root).parts
+        return parts[0] if self.holds(recording) else self._root.resolve().name
 
 
-def _labelled(table: LabelTable, spans: list[Span], folder_class: str, note: Tell) -> list[Span]:
-    if spans and not table.has_labels:
-        note(f"{table.path}: has no labels, so its selections are taken as {folder_class!r}")
-        return [replace(span, label=folder_class) for span in spans]
-    if blank := sum(not span.label for span in spans):
-        note(f"{table.path}: selections without a label are left out ({blank})")
-    return [span for span in spans if span.label]
+def _labelled(
+    table: LabelTable, entries: list[Entry], of_folder: list[Span], account: Account
+) -> list[Entry]:
+    if entries and not table.labels and not table.by_model:
+        account.note(table.path, "has no labels, so its selections take the folder's class")
+        return [
+            replace(entry, span=replace(entry.span, label=span.label, absent=span.absent))
+            for entry in entries
+            for span in of_folder
+        ]
+    if not all(entry.span.label for entry in entries):
+        account.note(table.path, "selections without a label are left out")
+    return [entry for entry in entries if entry.span.label]
 
 
 def _by_class_folder(
-    folder: Path, recordings: list[Path], marked: dict[Path, list[Span]], note: Tell
+    classes: _ClassFolders,
+    recordings: list[Path],
+    marked: dict[Path, list[Entry]],
+    account: Account,
 ) -> list[Entry]:
     """Label the recordings without a table, unless the tables show the folders to be sites."""
     named_after_class = [
-        plain_name(span.label) == plain_name(_class_of(path, folder))
-        for path, spans in marked.items()
-        for span in spans
-        if path.parent != folder and not is_background(span.label)
+        plain_name(label) in {plain_name(span.label) for span in classes.spans(path)}
+        for path in filter(classes.holds, marked)
+        for label in {entry.span.label for entry in marked[path]}
+        if not is_background(label)
     ]
     sites = bool(named_after_class) and not any(named_after_class)
-    entries, unlabelled = [], []
+    entries = []
     for path in recordings:
         if path in marked:
+            if not marked[path]:
+                account.note(path, "left out, because its table marks nothing")
             continue
-        label = _class_of(path, folder)
-        if path.is_dir() or (path.parent != folder and (not sites or is_background(label))):
-            entries.append(Entry(path, Span(label)))
+        spans = classes.spans(path)
+        unreported = all(span.absent or is_background(span.label) for span in spans)
+        if classes.holds(path) and (not sites or unreported):
+            entries += [Entry(path, span) for span in spans]
+        elif not is_audio(path):
+            entries.append(Entry(path, UNLABELLED))
         else:
-            unlabelled.append(path)
-    if unlabelled and (entries or marked):
-        more = f" and {len(unlabelled) - 1} more" if len(unlabelled) > 1 else ""
-        note(f"{unlabelled[0]}{more}: left out, having neither a label table nor a class folder")
+            account.note(path, "left out, having neither a label table nor a class folder")
     return entries
 
 
@@ -103,24 +164,33 @@ class _Finder:
     """Finds the recording that a table means, although its paths come from another computer."""
 
     def __init__(self, recordings: list[Path]) -> None:
+        self._by_real = {os.path.realpath(path): path for path in recordings}
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         self._by_folder: dict[Path, list[Path]] = defaultdict(list)
         for path in recordings:
             self._by_stem[plain_name(path.stem)].append(path)
             self._by_folder[path.parent].append(path)
 
-    def pair(self, table: LabelTable, missing: Tell) -> Iterator[tuple[Path, list[Span]]]:
-        for written, spans in table.spans.items():
+    def pair(
+        self, table: LabelTable, account: Account | None
+    ) -> Iterator[tuple[Path, list[Entry]]]:
+        for written, entries in table.entries.items():
             recording = self._named(written, table.path) if written else None
-            if recording is None and len(table.spans) == 1:
+            if recording is None and len(table.entries) == 1:
                 recording = self.beside(table.path, alone=not written)
             if recording is not None:
-                yield recording, spans
-            elif spans:
-                wanted = PureWindowsPath(written).name or "recording of the same name"
-                missing(f"{table.path}: found no {wanted} for its labels")
+                yield recording, entries
+            elif entries and account and written:
+                account.skip(
+                    f"{table.path}: found no {PureWindowsPath(written).name} for its labels"
+                )
+            elif entries and account:  # it may be any list of numbers, and so is no fault
+                account.note(table.path, "found no recording of the same name for its labels")
 
     def _named(self, written: str, table: Path) -> Path | None:
+        for folder in (table.parent, Path()) if "/" in written else ():
+            if exact := self._by_real.get(os.path.realpath(folder / written)):
+                return exact
         wanted = PureWindowsPath(plain_name(written))  # takes either kind of slash
 
         def likeness(path: Path) -> tuple[int, int, bool]:
@@ -133,6 +203,8 @@ class _Finder:
             )
 
         ranked = sorted(self._by_stem.get(wanted.stem, []), key=likeness, reverse=True)
+        if len(wanted.parts) > 1 and not wanted.anchor:  # `b/1.wav` is not a missing `a/1.wav`
+            ranked = [path for path in ranked if likeness(path)[0] or path.parent == table.parent]
         if len(ranked) > 1 and likeness(ranked[0]) == likeness(ranked[1]):
             raise InputError(
                 f"{table}: could belong to {ranked[0]} or {ranked[1]}; put it beside its recording"

@@ -1,29 +1,18 @@
-"""Manifests: a table of `path,label`, and optionally `start_s,end_s`, `group` and `fold`."""
+"""Manifests, whose paths count from their own folder."""
 
-import math
 import os
-import re
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from stream_app.model.inputs import Span
-from stream_app.recordings.tables import Table, from_text, has_columns, read_table
+from stream_app.errors import InputError
+from stream_app.recordings.label_tables import Entry, LabelTable, read_labels
+from stream_app.recordings.label_tables import tidy_label as tidy_label
 
 MANIFEST_NAME = "manifest.csv"
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One label for one file, from a manifest, a label table or a class folder."""
-
-    path: Path
-    span: Span
-    group: str = ""
-    fold: str = ""
 
 
 def plain_name(name: str) -> str:
@@ -31,45 +20,20 @@ def plain_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def tidy_label(label: str) -> str:
-    """Labels that look the same are the same, whichever system typed them."""
-    visible = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]", "", label)
-    return " ".join(unicodedata.normalize("NFC", from_text(visible)).split())
-
-
 def read_manifest(path: Path) -> list[Entry]:
-    table = read_table(path, has_columns("path", "label"))
-    paths, labels, groups, folds = (
-        table.texts(table.find(name)) for name in ("path", "label", "group", "fold")
-    )
-    starts = table.numbers(table.find("start_s", "start")).tolist()
-    ends = table.numbers(table.find("end_s", "end")).tolist()
+    if not (table := read_labels(path)):
+        raise InputError(f"{path}: needs the columns path and label")
+    return located(table)
+
+
+def located(manifest: LabelTable) -> list[Entry]:
     listing = cache(_by_plain_name)
-    locate = cache(lambda written: _locate(path.parent, from_text(written), listing))
-    entries = []
-    for row, (written, label) in enumerate(zip(paths, labels, strict=True)):
-        if not written or not label:
-            raise table.error(row, "the row needs both a path and a label")
-        if "\0" in written:
-            raise table.error(row, "the path holds a NUL character")
-        span = Span(tidy_label(label))
-        if not (math.isnan(starts[row]) and math.isnan(ends[row])):
-            span = timed_span(table, row, label, starts[row], ends[row])
-        entries.append(Entry(locate(written), span, _whole(groups[row]), _whole(folds[row])))
-    return entries
-
-
-def timed_span(table: Table, row: int, label: str, start_s: float, end_s: float) -> Span:
-    if not (math.isfinite(start_s) and math.isfinite(end_s)):
-        raise table.error(row, "the row needs both a start and an end, in seconds")
-    if not 0 <= start_s <= end_s:
-        raise table.error(row, f"a label cannot run from {start_s:g} s to {end_s:g} s")
-    return Span(tidy_label(label), start_s, end_s)
-
-
-def _whole(cell: str) -> str:
-    """Fold `1.0` is fold `1`."""
-    return re.sub(r"^(\d+)[.,]0$", r"\1", cell)
+    return [
+        replace(entry, path=path)
+        for written, entries in manifest.entries.items()
+        for path in [_locate(manifest.path.parent, written, listing)]
+        for entry in entries
+    ]
 
 
 def _locate(folder: Path, written: str, listing: Callable[[Path], dict[str, list[str]]]) -> Path:

@@ -26,18 +26,39 @@ def is_number(cell: str) -> bool:
     return bool(_readings(cell))
 
 
-def parse_numbers(column: Array, neighbours: Array, separator: str) -> Floats:
-    """Read a column of text. Where `1,234` could be either, the cells around it decide."""
-    mark = _decimal_mark(column[:1000]) or _decimal_mark(neighbours)
-    # Only a table whose separator is not the comma is likely to use it as a decimal mark.
-    if mark is None and not (np.strings.find(column, ",") >= 0).any():
-        mark = "."
-    elif mark is None:
-        mark = _decimal_mark(column) or (None if separator == "," else ",")
+def parse_numbers(
+    column: Array, neighbours: Array, separator: str, mark: str | None = None
+) -> Floats:
+    """Read a column of text. Where `1,234` could be either, `mark` or the cells around decide."""
+    mark = mark or _decimal_mark(column[:1000]) or _decimal_mark(neighbours)
+    if mark is None:
+        has_commas = (np.strings.find(column, ",") >= 0).any()
+        if has_commas or (separator != "," and _counts_past_999(column, ".")):
+            mark = _decimal_mark(column) or _mark_by_pattern(
+                column, "," if has_commas else ".", separator
+            )
+        else:
+            mark = "."
     plain = _plain(column, mark)
     if plain is not None:
         return plain
     return np.array([_number(cell, mark, row) for row, cell in enumerate(column.tolist())], float)
+
+
+def _counts_past_999(column: Array, sign: str) -> bool:
+    """Whether numbers such as `999` stand beside ones written with `sign`, such as `1,020`."""
+    digits, signed = np.strings.lstrip(column, "+-"), np.strings.find(column, sign) >= 0
+    bare = np.strings.isdigit(digits) & (np.strings.str_len(digits) == 3)
+    return bool(signed.any() and bare.any())
+
+
+def _mark_by_pattern(column: Array, sign: str, separator: str) -> str | None:
+    """The decimal mark, where every `sign` in the column has three digits after it."""
+    if _counts_past_999(column, sign):
+        # A writer that drops the decimals of 999 would drop the last zero of 1,020.
+        grouped = np.strings.endswith(column[np.strings.find(column, sign) >= 0], "0").any()
+        return ("." if sign == "," else ",") if grouped else None
+    return "," if separator == ";" else None  # semicolons are used where commas mark decimals
 
 
 def _plain(column: Array, mark: str | None) -> Floats | None:
@@ -45,6 +66,8 @@ def _plain(column: Array, mark: str | None) -> Floats | None:
         if (np.strings.find(column, ".") >= 0).any():
             return None
         column = np.strings.replace(column, ",", ".")
+    elif mark is None:
+        return None
     missing = np.zeros(len(column), bool)
     for spelling in ("", "NA", "n/a", "null", "#N/A"):  # the rest of MISSING takes the slow way
         missing |= column == spelling
@@ -84,5 +107,7 @@ def _number(cell: str, mark: str | None, row: int) -> float:
         return values.pop()
     if values:
         either = " or ".join(f"{value:g}" for value in sorted(values))
-        raise NotANumberError(row, f"{cell!r} could be {either}; write the one that is meant")
+        raise NotANumberError(
+            row, f"{cell!r} could be {either}; write the one that is meant, or give --decimal-mark"
+        )
     raise NotANumberError(row, f"{cell!r} is not a number; correct it or empty the cell")

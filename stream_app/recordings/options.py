@@ -5,6 +5,8 @@ from datetime import tzinfo
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from stream_app.errors import StridulaError
+
 TIME_UNITS = {
     "s": 1.0,
     "ms": 1e3,
@@ -31,6 +33,15 @@ class ReadOptions:
     label_column: str | None = None
     ignore_columns: tuple[str, ...] = ()
     expected_rate: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (("time_unit", TIME_UNITS), ("decimal_mark", (".", ","))):
+            if getattr(self, name) not in (None, *choices):
+                raise StridulaError(f"{name} must be one of {', '.join(map(repr, choices))}")
+        if not (self.channel in (None, "each") or (type(self.channel) is int and self.channel > 0)):
+            raise StridulaError("the channel must be a number from 1, or each")
+        if self.time_expansion is not None and not 0 < self.time_expansion <= 1000:
+            raise StridulaError("the time expansion must be a factor above 0, up to 1000")
 
     def ignores(self, column: str) -> bool:
         name = column.casefold()

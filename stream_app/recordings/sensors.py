@@ -1,40 +1,41 @@
-"""Sensor files: a table with a time column and one column per channel."""
+"""Sensor files: a table with a time column and one column per channel, read part by part."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, tzinfo
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from features.arrays import Floats, Ints
+from features.arrays import Floats
 from stream_app.errors import InputError
 from stream_app.model.inputs import Readings
-from stream_app.recordings.dates import (
-    NotATimeError,
-    are_serial_days,
-    is_time,
-    parse_serial_days,
-    parse_times,
+from stream_app.recordings.clocks import (
+    UNITS_PER_SECOND,
+    UNIX_TIMES,
+    clock_seconds,
+    time_column,
+    time_unit,
 )
+from stream_app.recordings.dates import NotATimeError, is_time, parse_times
 from stream_app.recordings.numbers import is_number
+from stream_app.recordings.options import AS_STATED, ReadOptions
+from stream_app.recordings.remarks import quoted
+from stream_app.recordings.series import MAX_LOST_SHARE, Rows, TimedRows
 from stream_app.recordings.tables import HEAD_LINES, NoHeaderError, Table, column_key, read_table
 
-UNITS_PER_SECOND = {"s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1e3, "millis": 1e3}
-UNITS_PER_SECOND |= {"milliseconds": 1e3, "us": 1e6, "μs": 1e6, "micros": 1e6, "ns": 1e9}
-MAX_LOST_SHARE = 0.1
-UNIX_TIMES = (9e8, 4.2e9)  # 1998 to 2103
-_TIME_NAME = re.compile(
-    r"(?:(?:unix|epoch|utc|local|elapsed|date|sample)?time(?:stamp)?|epoch|elapsed|ts?|"
-    rf"(?=seconds|millis|micros))(?P<unit>{'|'.join(UNITS_PER_SECOND)})?(?:elapsed|utc|local)?"
-)
+__all__ = ["UNITS_PER_SECOND", "UNIX_TIMES", "clock_seconds", "time_column", "time_unit"]
+__all__ += ["SensorFile", "is_sensor_table", "read_sensor_table"]
+
+_DEVICE = re.compile(r"(?:device|sensor|node|tag|machine|asset|station|)(?:id|name|type|)|variable")
 
 
-def is_sensor_table(path: Path) -> bool:
+def is_sensor_table(path: Path, options: ReadOptions = AS_STATED) -> bool:
     """Whether a file in a folder is a recording, perhaps a broken one, and not a stray table."""
     try:
         emptied = not path.stat().st_size and path.suffix.lower() != ".txt"
-        return emptied or read_table(path, _names_a_time) is not None
+        return emptied or _open(path, options) is not None
     except NoHeaderError:
         return False
     except InputError, OSError:
@@ -42,131 +43,129 @@ def is_sensor_table(path: Path) -> bool:
 
 
 def read_sensor_table(path: Path, zone: tzinfo | None) -> Readings:
-    try:
-        table = read_table(path, _names_a_time)
-    except NoHeaderError:
-        raise InputError(
-            f"{path}: not a sensor table, which needs a column named time and one per channel"
-        ) from None
-    clock = time_column(table.names) or 0
-    unit = time_unit(table.names[clock])
-    plain = table.plain_numbers()
-    if plain is not None and len(plain) and np.isfinite(plain[:, clock]).all():
-        times, utc = _numbered_times(plain[:, clock], unit, zone)
-        channels = {column: plain[:, column] for column in _named_columns(table, clock)}
-    else:
-        table, unit = _timed_rows(table, clock, unit)
-        times, utc = _times(table, clock, unit, zone)
-        channels = {column: table.numbers(column) for column in _number_columns(table, clock)}
-    names = tuple(table.names[column] for column in channels)
-    if not names:
-        raise InputError(f"{path}: has no column of numbers beside its times")
-    if len(set(names)) < len(names):
-        raise InputError(f"{path}: two channels have the same name; rename one")
-    if not np.isfinite(times).all():
-        raise table.error(int(np.argmin(np.isfinite(times))), "the reading has no time")
-    values = np.stack(list(channels.values()), axis=1)
-    values[np.isinf(values)] = np.nan
-    if times[0] > times[-1] and (np.diff(times) <= 0).all():  # newest first
-        times, values = times[::-1], values[::-1]
-    else:
-        _check_order(table, times, np.flatnonzero(~np.isnan(values[:, 0])))
-    return Readings(stream=str(path), times=times, values=values, names=names, utc=utc)
+    return SensorFile(path, ReadOptions(timezone=zone)).whole()
 
 
-def _check_order(table: Table, times: Floats, rows: Ints) -> None:
-    """The engine ignores a reading that comes late, which must not befall many."""
-    late = rows[1:][times[rows[1:]] <= np.maximum.accumulate(times[rows])[:-1]]
-    if len(late) > max(2, MAX_LOST_SHARE * len(rows)):
-        raise table.error(
-            int(late[0]),
-            f"this reading and {len(late) - 1:,} more are no later than one above them; save the "
-            "times with more decimals, or split the file where its clock was set back",
-        )
+def _open(path: Path, options: ReadOptions) -> Table:
+    def names_a_time(row: Sequence[str]) -> bool:
+        names = [cell for cell in row if cell]
+        is_metadata = len(names) == 2 and (is_time(names[1]) or is_number(names[1]))
+        return len(names) > 1 and _clock_column(row, options) is not None and not is_metadata
+
+    return read_table(path, names_a_time).with_decimal_mark(options.decimal_mark)
 
 
-def clock_seconds(numbers: Floats, units_per_second: float | None = None) -> tuple[Floats, bool]:
-    """Times written as numbers, in seconds, and whether they are Unix times.
-
-    A Unix time shows its unit by its size. Other numbers are seconds unless the unit is given.
-    """
-    for scale in [units_per_second] if units_per_second else [1, 1e3, 1e6, 1e9]:
-        if UNIX_TIMES[0] <= numbers[0] / scale < UNIX_TIMES[1]:
-            return numbers / scale, True
-    return numbers / (units_per_second or 1), False
+def _clock_column(names: Sequence[str], options: ReadOptions) -> int | None:
+    if options.time_column is None:
+        return time_column(["" if options.ignores(name) else name for name in names])
+    keys, wanted = list(map(column_key, names)), column_key(options.time_column)
+    return keys.index(wanted) if wanted in keys else None
 
 
-def time_column(names: Sequence[str]) -> int | None:
-    """Which of a table's columns, or of a message's keys, holds the time."""
-    keys = [column_key(name) for name in names]
-    found = [column for column, key in enumerate(keys) if _TIME_NAME.fullmatch(key)]
-    # Beside a column called time, T is a temperature.
-    found.sort(key=lambda column: "time" not in keys[column])
-    return found[0] if found else keys.index("date") if "date" in keys else None
+class SensorFile(TimedRows):
+    """The first part of the table decides what its columns are. Errors are InputError."""
 
+    def __init__(self, path: Path, options: ReadOptions, label_column: str | None = None) -> None:
+        try:
+            self._table = table = _open(path, options)
+        except NoHeaderError:
+            raise InputError(
+                f"{path}: not a sensor table, which needs a column named "
+                f"{options.time_column or 'time, or --time-column,'} and one per channel"
+            ) from None
+        self._clock = _clock_column(table.names, options) or 0
+        super().__init__(str(path), table.names[self._clock], options)
+        self.columns = tuple(name for name in table.names if name and not options.ignores(name))
+        self._label = table.find(label_column) if label_column else None
+        head = next(table.parts())
+        self._channels = self._find_channels(head)
+        self.names = tuple(table.names[column] for column in self._channels)
+        self._head, self._first = self._parse(head, None)
+        self._settle(self._first)
+        if self._packets:
+            self._refuse_several_devices()
 
-def _names_a_time(row: Sequence[str]) -> bool:
-    names = [cell for cell in row if cell]
-    is_metadata = len(names) == 2 and is_time(names[1])
-    return len(names) > 1 and time_column(row) is not None and not is_metadata
+    def _rows(self) -> Iterator[Rows]:
+        part, rows = self._head, self._first
+        yield rows
+        for later in islice(self._table.parts(), 1, None):
+            timed, parsed = self._parse(later, (part, float(rows.times[-1])))
+            if len(parsed.times):
+                yield (rows := parsed)
+                part = timed
 
+    def _find_channels(self, head: Table) -> list[int]:
+        """Not the time, another spelling of it, an index without a name, or remarks."""
 
-def time_unit(name: str) -> float | None:
-    """Units per second, if a name such as `time_ms` states them."""
-    match = _TIME_NAME.fullmatch(column_key(name))
-    return UNITS_PER_SECOND[match["unit"]] if match and match["unit"] else None
+        def holds_numbers(column: int) -> bool:
+            cells = head.cells[:, column]
+            filled = cells[cells != ""][: 10 * HEAD_LINES].tolist()
+            return sum(map(is_number, filled)) >= len(filled) / 10
 
+        return [
+            column
+            for column, name in enumerate(head.names)
+            if name in self.columns and column not in (self._clock, self._label)
+            if len(name) < 3 or time_column([name]) is None
+            if head.plain_numbers is not None or holds_numbers(column)
+        ]
 
-def _timed_rows(table: Table, clock: int, unit: float | None) -> tuple[Table, float | None]:
-    """Leave out a row of units under the header, and the odd reading that has no time."""
-    untimed = np.isin(table.cells[:, clock], ["", "NaN", "nan", "NA"])
-    untimed &= untimed.sum() <= max(2, MAX_LOST_SHARE * len(table))
-    if len(table) and not any(is_number(cell) or is_time(cell) for cell in table.cells[0]):
-        unit = UNITS_PER_SECOND.get(column_key(table.cells[0, clock]), unit)
-        untimed[0] = True
-    if untimed.all():
-        raise InputError(f"{table.path}: has a header but no readings")
-    return table.without(untimed), unit
+    def _parse(self, part: Table, before: tuple[Table, float] | None) -> tuple[Table, Rows]:
+        """The part without its untimed rows, and its readings. `before` is the last part's end."""
+        plain = part.plain_numbers
+        if plain is not None and np.isfinite(plain[:, self._clock]).all():
+            times, values = self._seconds(plain[:, self._clock]), plain[:, self._channels]
+        else:
+            part = self._timed_rows(part, before is None)
+            times = self._times(part, before) if len(part) else np.zeros(0)
+            values = np.empty((len(part), len(self._channels)))
+            for place, column in enumerate(self._channels):
+                values[:, place], word = part.numbers_among_words(column)
+                if word:
+                    self.note(f"words in {part.names[column]!r} are taken as missing values")
+        if self._label is not None:
+            values = np.c_[values, self._coded(part.texts(self._label))]
+        return part, Rows(times, values, part.error)
 
+    def _timed_rows(self, part: Table, is_first: bool) -> Table:
+        """Leave out a row of units under the header, and the odd reading that has no time."""
+        untimed = np.isin(part.cells[:, self._clock], ["", "NaN", "nan", "NA"])
+        untimed &= untimed.sum() <= max(2, MAX_LOST_SHARE * len(part))
+        if untimed.any():
+            self.note("readings that have no time are left out")
+        if is_first and len(part) and not any(is_number(c) or is_time(c) for c in part.cells[0]):
+            self._unit = UNITS_PER_SECOND.get(column_key(part.cells[0, self._clock]), self._unit)
+            untimed[0] = True
+        return part.without(untimed)
 
-def _numbered_times(
-    numbers: Floats, unit: float | None, zone: tzinfo | None
-) -> tuple[Floats, bool]:
-    if unit is None and are_serial_days(numbers):
-        return parse_serial_days(numbers, zone)
-    return clock_seconds(numbers, unit)
+    def _times(self, part: Table, before: tuple[Table, float] | None) -> Floats:
+        if not is_time(part.cells[0, self._clock]):
+            return self._seconds(part.numbers(self._clock))
+        name = column_key(self._clock_name)
+        zone = UTC if name.endswith("utc") or name.startswith("utc") else self._options.timezone
+        carried = self._stamps(before[0])[-1:] if before else []
+        try:
+            times, self.utc = parse_times(carried + self._stamps(part), zone)
+        except NotATimeError as error:
+            raise part.error(max(error.row - len(carried), 0), str(error)) from None
+        # Alone, a part would not know how many midnights have passed.
+        return times[1:] + (before[1] - times[0]) if before else times
 
+    def _stamps(self, part: Table) -> list[str]:
+        cells = part.texts(self._clock)
+        if (day := part.find("date")) in (None, self._clock):
+            return cells
+        return list(map(" ".join, zip(part.texts(day), cells, strict=True)))
 
-def _times(
-    table: Table, clock: int, unit: float | None, zone: tzinfo | None
-) -> tuple[Floats, bool]:
-    if not is_time(table.cells[0, clock]):
-        return _numbered_times(table.numbers(clock), unit, zone)
-    cells = table.texts(clock)
-    if (day := table.find("date")) not in (None, clock):
-        cells = [f"{date} {time}" for date, time in zip(table.texts(day), cells, strict=True)]
-    if column_key(table.names[clock]).endswith("utc") or table.names[clock].lower()[:3] == "utc":
-        zone = UTC
-    try:
-        return parse_times(cells, zone)
-    except NotATimeError as error:
-        raise table.error(error.row, str(error)) from None
-
-
-def _named_columns(table: Table, clock: int) -> list[int]:
-    """Neither the time, nor another spelling of it, nor an index without a name."""
-    return [
-        column
-        for column, name in enumerate(table.names)
-        if name and column != clock and (len(name) < 3 or time_column([name]) is None)
-    ]
-
-
-def _number_columns(table: Table, clock: int) -> list[int]:
-    """Columns of remarks are not channels."""
-
-    def holds_numbers(column: int) -> bool:
-        cells = table.cells[:, column]
-        return any(map(is_number, cells[cells != ""][: 10 * HEAD_LINES]))
-
-    return list(filter(holds_numbers, _named_columns(table, clock)))
+    def _refuse_several_devices(self) -> None:
+        head = self._head
+        for name in self.columns:
+            if (key := column_key(name)) and _DEVICE.fullmatch(key):
+                cells = head.cells[:, head.names.index(name)]
+                devices = sorted(set(cells.tolist()))
+                if (cells[1:] != cells[:-1]).mean() > 0.25 and len(devices) <= len(cells) / 10:
+                    raise InputError(
+                        f"{self.stream}: rows with one time differ in {name!r} "
+                        f"({quoted(devices[:3])}); "
+                        "save one table for each, or leave the column out with --ignore-column"
+                    )

@@ -6,8 +6,9 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stream_app.errors import InputError
 from stream_app.model.inputs import Readings
@@ -17,6 +18,9 @@ from stream_app.recordings.options import AS_STATED, ReadOptions
 from stream_app.recordings.riff import WavHeader, read_header
 from stream_app.recordings.start_times import find_start
 from stream_app.recordings.wav import TriggeredDecoder, WavDecoder
+
+if TYPE_CHECKING:
+    from stream_app.recordings.series import SensorRecording
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".wave", ".rf64", ".w64", ".bwf", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a"}
@@ -42,20 +46,29 @@ def is_table(path: Path) -> bool:
 
 
 def open_source(path: Path, options: ReadOptions = AS_STATED, **changes: Any) -> Source:
-    """Open a recording, or raise InputError. `changes` are fields of the options."""
-    options = replace(options, **changes)
+    """As `open_recording`, with a table's readings in memory. `changes` are fields of options."""
+    recording = open_recording(path, replace(options, **changes))
+    return recording if isinstance(recording, AudioFile) else recording.whole()
+
+
+def open_recording(path: Path, options: ReadOptions) -> AudioFile | SensorRecording:
+    """Open audio, a sensor table or a folder of one table for each sensor, or raise InputError."""
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            os.scandir(path).close()  # names the cause if the folder could not be walked
+            from stream_app.recordings.sensor_folders import SensorFolder, is_one_recording
+
+            files = [file for file in sorted(path.iterdir()) if not file.name.startswith(".")]
+            if is_one_recording(tables := _sensor_tables(files, options), options):
+                return SensorFolder(path, tables, options)
         if not stat.S_ISREG(status.st_mode):
             raise InputError(f"{path}: is a folder, a pipe or a device; give a file")
         if not status.st_size:
             raise InputError(f"{path}: the file is empty")
         if is_table(path):
-            from stream_app.recordings.sensors import read_sensor_table
+            from stream_app.recordings.sensors import SensorFile
 
-            return read_sensor_table(path, options.timezone)
+            return SensorFile(path, options)
         return _open_audio(path, options)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -117,7 +130,9 @@ def _check(audio: AudioFile) -> None:
         )
 
 
-def find_recordings(paths: Iterable[Path], *, audio: bool | None = None) -> Iterator[Path]:
+def find_recordings(
+    paths: Iterable[Path], *, audio: bool | None = None, options: ReadOptions = AS_STATED
+) -> Iterator[Path]:
     """Each named file, and the recordings in each folder in order of name; every file once.
 
     `audio` chooses between audio files and sensor tables. By default a folder gives its audio
@@ -125,18 +140,33 @@ def find_recordings(paths: Iterable[Path], *, audio: bool | None = None) -> Iter
     """
     seen: set[str] = set()
     for path in paths:
-        for found in recordings_among(list(walk(path)), audio) if path.is_dir() else [path]:
+        among = recordings_among(list(walk(path)), audio, options) if path.is_dir() else [path]
+        for found in among:
             if (real := os.path.realpath(found)) not in seen:
                 seen.add(real)
                 yield found
 
 
-def recordings_among(files: list[Path], audio: bool | None = None) -> list[Path]:
+def recordings_among(
+    files: list[Path], audio: bool | None = None, options: ReadOptions = AS_STATED
+) -> list[Path]:
     if audio or (audio is None and any(map(is_audio, files))):
         return [path for path in files if is_audio(path) or path.is_dir()]
+    from stream_app.recordings.sensor_folders import is_one_recording
+
+    found = [path for path in files if path.is_dir()]
+    tables = sorted(_sensor_tables(files, options), key=lambda path: path.parent)
+    for folder, inside in groupby(tables, lambda path: path.parent):
+        together = list(inside)
+        found += [folder] if is_one_recording(together, options) else together
+    return sorted(found)
+
+
+def _sensor_tables(files: list[Path], options: ReadOptions) -> list[Path]:
     from stream_app.recordings.sensors import is_sensor_table
 
-    return [path for path in files if path.is_dir() or (is_table(path) and is_sensor_table(path))]
+    tables = (path for path in files if is_table(path) and not path.is_dir())
+    return [path for path in tables if is_sensor_table(path, options)]
 
 
 def walk(folder: Path, parents: frozenset[str] = frozenset()) -> Iterator[Path]:

@@ -4,8 +4,10 @@ import csv
 import re
 import unicodedata
 import warnings
+from _csv import Reader
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -24,10 +26,7 @@ SEPARATORS = "\t;,|"
 HEAD_LINES = 100
 SAMPLE_BYTES = 2**24
 BATCH_ROWS = 2**12
-ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030"),
-)
+PART_CHARACTERS = 2**22
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 RowTest = Callable[[Sequence[str]], bool]
@@ -57,7 +56,10 @@ class Table:
     separator: str
     names: tuple[str, ...]
     lines_above: int
+    quoted: bool = True
+    decimal_mark: str | None = None
     left_out: frozenset[int] = frozenset()
+    part: list[str] | None = field(default=None, repr=False)  # some lines, in place of the file's
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -72,6 +74,25 @@ class Table:
         lines = self.left_out | frozenset(self._body[1][rows].tolist())
         return replace(self, left_out=lines) if rows.any() else self
 
+    def with_decimal_mark(self, mark: str | None) -> Table:
+        return replace(self, decimal_mark=mark)
+
+    def parts(self) -> Iterator[Table]:
+        """The same rows as one or more tables that are small enough to hold."""
+        with _text(self.path, self.encoding) as file:
+            above = len(list(islice(iter(file.readline, ""), self.lines_above)))
+            lines = file.readlines(PART_CHARACTERS)
+            while True:
+                if "".join(lines).count('"') % 2:  # a cell of several lines must stay whole
+                    for line in islice(file, HEAD_LINES):
+                        lines.append(line)
+                        if line.count('"') % 2:
+                            break
+                yield replace(self, lines_above=above, part=lines)
+                above += len(lines)
+                if not (lines := file.readlines(PART_CHARACTERS)):
+                    return
+
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has."""
         keys = [column_key(name) for name in self.names]
@@ -85,26 +106,40 @@ class Table:
         """A column as float64, with NaN where a value is missing or the column is None."""
         if column is None:
             return np.full(len(self), np.nan)
+        return self._parsed(column, self.cells[:, column])
+
+    def numbers_among_words(self, column: int) -> tuple[Floats, bool]:
+        """As `numbers`, with NaN for a word such as `Bad`; and whether there was one."""
         try:
-            return parse_numbers(self.cells[:, column], self.cells[:HEAD_LINES], self.separator)
+            return self.numbers(column), False
+        except InputError:
+            cells = self.cells[:, column]
+            words = [cell for cell in set(cells.tolist()) if not re.search(r"\d", cell)]
+            return self._parsed(column, np.where(np.isin(cells, words), "", cells)), True
+
+    def _parsed(self, column: int, cells: Array) -> Floats:
+        try:
+            return parse_numbers(cells, self.cells[:HEAD_LINES], self.separator, self.decimal_mark)
         except NotANumberError as error:
             raise self.error(error.row, f"in column {self.names[column]!r}, {error}") from None
 
+    @cached_property
     def plain_numbers(self) -> Floats | None:
-        """The whole table if it holds only plain numbers: several times faster than `numbers`."""
+        """A part that holds only plain numbers: several times faster than `numbers`."""
         try:
             with warnings.catch_warnings(action="ignore"):
                 values = np.loadtxt(
-                    self.path,
-                    delimiter=self.separator,
-                    skiprows=self.lines_above,
-                    encoding=self.encoding,
-                    comments=None,
-                    ndmin=2,
+                    self.part or [], delimiter=self.separator, comments=None, ndmin=2
                 )
         except ValueError:
             return None
-        return values if values.shape[1] == len(self.names) else None
+        if values.shape[1] != len(self.names) or not len(values) or self.decimal_mark == ",":
+            return None
+        if self.separator != ",":  # beside 999, 1.020 may be over a thousand
+            whole, large = values == np.rint(values), abs(values) >= 100
+            if (large.any(axis=0) & ~whole.all(axis=0) & (whole | ~large).all(axis=0)).any():
+                return None
+        return values
 
     def line(self, row: int) -> int:
         """The line of the file on which a row stands, counted from 1."""
@@ -128,9 +163,12 @@ class Table:
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         width, line = len(self.names), self.lines_above
-        with self.path.open(encoding=self.encoding, newline="") as file:
-            body = islice(file, self.lines_above, None)
-            reader = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
+        if self.part is None and self.path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{self.path}: may hold {MAX_BYTES // 2**30} GiB; split it")
+        whole = self.part is None
+        with _text(self.path, self.encoding) if whole else nullcontext(self.part or []) as file:
+            body = islice(file, self.lines_above if whole else 0, None)
+            reader = _reader(body, self.separator, self.quoted)
             try:
                 for row in reader:
                     first, line = line + 1, self.lines_above + reader.line_num
@@ -138,10 +176,8 @@ class Table:
                         raise InputError(f"{self.path}, line {first}: a quote is never closed")
                     if line not in self.left_out:
                         yield line, row if len(row) == width else self._fit(row, line)
-            except (csv.Error, UnicodeError) as error:
-                raise InputError(
-                    f"{self.path}: not a readable table ({error}); save it as CSV in UTF-8"
-                ) from None
+            except csv.Error as error:
+                raise InputError(f"{self.path}: not a readable table ({error})") from None
 
     def _swallowed_rows(self, cell: str) -> bool:
         """Whether a cell's later lines look like rows of the table, and not like a remark."""
@@ -158,23 +194,28 @@ class Table:
         return (row + [""] * width)[:width]
 
 
-def read_table(path: Path, header: RowTest | None = None, *, named: bool = True) -> Table:
+def read_table(
+    path: Path, header: RowTest | None = None, *, named: bool = True, tabs_quote: bool = True
+) -> Table:
     """Open a table, whatever its encoding and separator and whatever stands above it.
 
     The header is the first row that passes `header`; by default, the first that is as full as
     most rows. If not `named`, that row is the first of the data and columns are called 1, 2, ...
+    Without `tabs_quote`, a quote in a tab-separated file is a character like any other.
     """
     encoding, lines = _head(path)
-    found = [start for mark in SEPARATORS if (start := _find_header(lines, mark, header))]
+    quotes = {mark: tabs_quote or mark != "\t" for mark in SEPARATORS}
+    found = [start for mark in quotes if (start := _find_header(lines, mark, quotes[mark], header))]
     if not found:
         raise NoHeaderError(f"{path}: no row of column names in its first {HEAD_LINES} lines")
     first_line, last_line, separator, row = min(found, key=lambda start: start[0])
     if len(row) > MAX_COLUMNS:
         raise InputError(f"{path}: more than {MAX_COLUMNS:,} columns")
     if named:
-        return Table(path, encoding, separator, tuple(row), last_line)
+        return Table(path, encoding, separator, tuple(row), last_line, quotes[separator])
     width = max(len(line.split(separator)) for line in lines[first_line:])
-    return Table(path, encoding, separator, tuple(map(str, range(1, width + 1))), first_line)
+    names = tuple(map(str, range(1, width + 1)))
+    return Table(path, encoding, separator, names, first_line, quotes[separator])
 
 
 def _head(path: Path) -> tuple[str, list[str]]:
@@ -183,26 +224,45 @@ def _head(path: Path) -> tuple[str, list[str]]:
     if path.suffix.lower() in WORKBOOKS:
         raise InputError(f"{path}: is a workbook; save its sheet as CSV")
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: a table may hold {MAX_BYTES // 2**30} GiB; split it")
         with path.open("rb") as file:
             sample = file.read(SAMPLE_BYTES)
-        encoding = chardet.detect(
-            sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS, prefer_superset=True
-        )["encoding"]
-        if encoding is None:
-            raise NoHeaderError(f"{path}: is not a text file")
-        with path.open(encoding=encoding, errors="replace", newline="") as file:
-            return encoding, list(islice(file, HEAD_LINES))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(
+        sample,
+        encoding_era=era,
+        max_bytes=SAMPLE_BYTES,
+        prefer_superset=True,
+        no_match_encoding=None,
+    )
+    if found["encoding"] is None:
+        raise NoHeaderError(f"{path}: is not a text file")
+    with _text(path, found["encoding"]) as text:
+        return found["encoding"], list(islice(text, HEAD_LINES))
+
+
+@contextmanager
+def _text(path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            yield file
+    except UnicodeError as error:
+        raise InputError(f"{path}: not readable text ({error}); save it in UTF-8") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
+def _reader(lines: Iterable[str], separator: str, quoted: bool) -> Reader:
+    quote = '"' if quoted else None
+    return csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
+
+
 def _find_header(
-    lines: list[str], separator: str, header: RowTest | None
+    lines: list[str], separator: str, quoted: bool, header: RowTest | None
 ) -> tuple[int, int, str, list[str]] | None:
     """The numbers of lines before the header and up to its end, the separator, and its cells."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = _reader(lines, separator, quoted)
     rows, before = [], 0
     try:
         for row in reader:

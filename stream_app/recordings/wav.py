@@ -10,7 +10,6 @@ from features.arrays import Array
 from stream_app.errors import InputError
 from stream_app.recordings.audio import between, block_frames, length_notes
 from stream_app.recordings.riff import LOW_24, WavHeader
-from stream_app.recordings.riff import read_header as read_header
 
 CODE_FRAMES = 256
 LONGEST_TRIGGERED_H = 48  # an AudioMoth begins a new file every day

@@ -125,7 +125,7 @@ def test_clips_of_a_first_recording_do_not_block_resuming(cricket_model, cards, 
 def test_processes_that_are_spawned_as_on_macos_agree(cricket_model, cards, monkeypatch):
     alone = output_of(cricket_model, [cards], Settings(per="file"), jobs=1)
     monkeypatch.setattr(schedule, "WEIGHT_PER_PROCESS", 2**20)
-    monkeypatch.setattr(pool, "START_METHOD", "spawn")
+    monkeypatch.setattr(pool, "_may_fork", lambda: False)
     assert output_of(cricket_model, [cards], Settings(per="file"), jobs=2) == alone
 
 

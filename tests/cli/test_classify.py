@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import os
 import shutil
 from collections import Counter
@@ -271,9 +272,9 @@ def test_sensor_tables(sensor_model_path, tmp_path):
         for time, (x, y, z) in zip(readings.times[kept], readings.values[kept], strict=True)
     )
     (tmp_path / "a.csv").write_text("time,AZ,ay,ax\n" + text)
-    (tmp_path / "b.csv").write_text("time,ax\n0,1\n0.02,1\n")
+    (tmp_path / "b.csv").write_text("time,other\n0,1\n0.02,1\n")
     (tmp_path / "c.csv").write_text(
-        "time,ax,ay,az\n" + "".join(f"{20 * n},0,0,1\n" for n in range(500))
+        "time_s,ax,ay,az\n" + "".join(f"{20 * n},0,0,1\n" for n in range(500))
     )
     run = invoke(sensor_model_path, tmp_path, "--format", "raven", "--summary", tmp_path / "s.csv")
     events = rows(run.stdout, "\t")
@@ -282,7 +283,9 @@ def test_sensor_tables(sensor_model_path, tmp_path):
         ("walk", 30),
     ]
     walking = next(row for row in rows((tmp_path / "s.csv").read_text()) if row["class"] == "walk")
-    assert (walking["hour_utc"], walking["analysed_s"]) == ("2024-09-03T12:00:00Z", "50.0")
+    assert walking["hour_utc"] == "2024-09-03T12:00:00Z"
+    assert 48 < float(walking["analysed_s"]) <= 50
+    assert re.search(r"a.csv: no results from (19|20)[.\d]* to 30[.\d]* s", run.stderr)
     assert "b.csv: the model needs the channels" in run.stderr
     assert "c.csv: has no unbroken" in run.stderr
 

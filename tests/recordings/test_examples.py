@@ -1,6 +1,7 @@
 import shutil
 from datetime import UTC, datetime
 
+import crowsetta
 import guano
 import numpy as np
 import pytest
@@ -12,9 +13,12 @@ from stream_app.errors import InputError
 from stream_app.model.inputs import Span
 from stream_app.recordings.clips import original_name, safe_name, write_clip
 from stream_app.recordings.examples import load_examples
+from stream_app.recordings.folders import folder_entries
+from stream_app.recordings.options import AS_STATED
+from stream_app.recordings.remarks import Account
 from stream_app.recordings.sources import open_source
 from tests.support.environment import shared_data
-from tests.support.recordings import noise, write_audio
+from tests.support.recordings import all_samples, noise, write_audio
 
 RAVEN = "Selection\tBegin Time (s)\tEnd Time (s)"
 
@@ -23,7 +27,7 @@ class Data:
     """A folder to fill, and what loading it says."""
 
     def __init__(self, root):
-        self.root, self.skipped, self.notes = root, [], []
+        self.root, self.skipped, self.notes, self.told = root, [], [], []
 
     def audio(self, *names):
         for seed, name in enumerate(names):
@@ -33,13 +37,19 @@ class Data:
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
         (self.root / name).write_text(text, encoding="utf-8")
 
-    def load(self, *names):
+    def load(self, *names, **options):
         paths = [self.root / name for name in names or [""]]
-        examples = load_examples(paths, warn=self.skipped.append, note=self.notes.append)
+        examples = load_examples(
+            paths,
+            warn=self.skipped.append,
+            note=self.notes.append,
+            tell=self.told.append,
+            **options,
+        )
         return {example.name.removeprefix(f"{self.root}/"): example for example in examples}
 
-    def spans(self, *names):
-        return {name: list(example.spans) for name, example in self.load(*names).items()}
+    def spans(self, *names, **options):
+        return {name: list(example.spans) for name, example in self.load(*names, **options).items()}
 
 
 @pytest.fixture
@@ -220,3 +230,177 @@ def test_copies_of_a_recording_share_a_group(data):
 def test_real_manifests(name, files, groups):
     examples = load_examples([shared_data(name)])
     assert (len(examples), len({example.group for example in examples})) == (files, groups)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("path,label,start_time,end_time", "a.wav,frog,0.5,1.25"),
+        ("path,label,Begin (ms),Stop (ms)", "a.wav,frog,500,1250"),
+        ("file,species,tmin,tmax", "a.wav,frog,0.5,1.25"),
+        ("path,label,onset,duration", "a.wav,frog,0.5,0.75"),
+        ("filename,event_label,onset,offset", "a.wav,frog,0.5,1.25"),
+        ("path,label,from,to", "a.wav,frog,0:00.5,0:00:01.25"),
+        ("path,label,start_sample,end_sample", "a.wav,frog,4000,10000"),
+        (
+            "label,onset_s,offset_s,onset_sample,offset_sample,notated_path,annot_path,annotation",
+            "frog,0.5,1.25,4000,10000,/home/x/a.wav,/home/x/a.mat,0",
+        ),
+        (
+            "INDIR,FOLDER,IN FILE,CHANNEL,OFFSET,DURATION,TIME,AUTO ID*,Fmin,MANUAL ID",
+            "D:\\bats,,a.wav,0,0.5,0.75,21:30:00,toad,40,frog",
+        ),
+        (
+            "Start (s),End (s),Scientific name,Common name,Confidence,File",
+            "0.5,1.25,frog,frog,0.9,C:\\x\\a.wav",
+        ),
+    ],
+)
+@pytest.mark.parametrize("given", ["", "labels.csv"])
+def test_other_tools_tables_give_the_same_label(data, header, row, given):
+    data.audio("a.wav", "b.wav")
+    data.text("labels.csv", f"{header}\n{row}\n")
+    assert data.spans(given) == {"a.wav": [Span("frog", 0.5, 1.25)]}
+
+
+def test_what_crowsetta_writes_is_read(data):
+    data.audio("a.wav")
+    times = {"onsets_s": np.array([0.5, 1.5]), "offsets_s": np.array([1, 1.75])}
+    sequence = crowsetta.Sequence.from_keyword(labels=["a", "b"], **times)
+    annotation = crowsetta.Annotation("a.mat", data.root / "a.wav", seq=sequence)
+    crowsetta.formats.seq.GenericSeq([annotation]).to_file(data.root / "all.csv")
+    crowsetta.formats.seq.SimpleSeq(*times.values(), np.array(["a", "b"]), "a").to_file(
+        data.root / "a.wav.csv"
+    )
+    for table in ("all.csv", "a.wav.csv"):
+        assert data.spans(table) == {"a.wav": [Span("a", 0.5, 1), Span("b", 1.5, 1.75)]}
+
+
+def test_birdnets_two_names_are_one_class(data):
+    data.audio("a.wav")
+    header = "Start (s),End (s),Scientific name,Common name,Confidence"
+    data.text("a.BirdNET.results.csv", f"{header}\n0,1,Bufo bufo,Toad,0.9\n")
+    assert data.spans() == {"a.wav": [Span("Bufo bufo_Toad", 0, 1)]}
+    assert "results of a model" in data.notes[0]
+
+
+def test_a_models_results_do_not_outrank_class_folders(data):
+    data.audio("frog/a.wav", "toad/b.wav")
+    data.text("out.csv", "path,start_s,end_s,label,confidence,continues\nfrog/a.wav,0,1,toad,1,\n")
+    assert data.spans() == {"frog/a.wav": [Span("frog")], "toad/b.wav": [Span("toad")]}
+    assert "out.csv: left out" in data.notes[0]
+
+
+@pytest.mark.parametrize("columns", ["t0,t1", "StartPos,EndPos", "time,x", "start_frame,end_frame"])
+def test_a_time_that_is_not_understood_is_never_ignored(data, columns):
+    data.audio("a.wav")
+    data.text("manifest.csv", f"path,label,{columns}\na.wav,frog,1,2\n")
+    with pytest.raises(InputError, match=f"'{columns.split(',')[0]}' looks like a time"):
+        data.load()
+    assert data.spans(ignore_columns=tuple(columns.split(","))) == {"a.wav": [Span("frog")]}
+
+
+def test_boxes_overlaps_and_several_tags_are_all_kept(data):
+    data.audio("a.wav", "b.wav")
+    rows = "a.wav,x,0,1,100,900\na.wav,y,0.5,2,,\na.wav,z,,,,\nb.wav,x,,,,\nb.wav,y,,,,"
+    data.text("manifest.csv", f"path,label,start_s,end_s,low_hz,high_hz\n{rows}")
+    assert data.spans() == {
+        "a.wav": [Span("x", 0, 1, 100, 900), Span("y", 0.5, 2), Span("z")],
+        "b.wav": [Span("x"), Span("y")],
+    }
+
+
+def test_a_selection_is_heard_on_its_own_channel(data):
+    samples = noise(2, channels=3)
+    write_audio(data.root / "a.wav", samples)
+    data.text("a.txt", f"{RAVEN}\tChannel\tSpecies\n1\t0\t1\t1\tfrog\n2\t0\t1\t3\ttoad\n")
+    frog, toad = data.load().values()
+    assert (frog.spans, toad.spans) == ((Span("frog", 0, 1),), (Span("toad", 0, 1),))
+    assert frog.group == toad.group
+    np.testing.assert_array_equal(all_samples(toad.source), samples[:, 2:])
+    assert data.spans(channel=3) == {"a.wav": [Span("toad", 0, 1)]}
+    assert "labels on other channels" in data.notes[0]
+
+
+def test_raven_shows_a_time_expanded_file_as_it_plays(data):
+    data.audio("a.wav")
+    data.text("a.txt", f"{RAVEN}\tLow Freq (Hz)\tHigh Freq (Hz)\tTags\n1\t0.5\t1\t2000\t3000\tbat")
+    assert data.spans(time_expansion=10) == {"a.wav": [Span("bat", 0.05, 0.1, 20_000, 30_000)]}
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [("Observer", "AB"), ("old.selec", "7"), ("Quality", "A"), ("Checked by", "X"), ("K", "3")],
+)
+def test_bookkeeping_is_no_class(data, column, cell):
+    data.audio("frog/a.wav")
+    data.text("frog/a.txt", f"{RAVEN}\t{column}\n1\t0\t1\t{cell}\n")
+    assert data.spans() == {"frog/a.wav": [Span("frog", 0, 1)]}
+    assert f"left out: 'Selection', '{column}'" in data.told[0]
+    assert data.spans(label_column=column) == {"frog/a.wav": [Span(cell, 0, 1)]}
+
+
+def test_an_unknown_column_in_a_class_folder_is_asked_about(data):
+    data.audio("frog/a.wav")
+    data.text("frog/a.txt", f"{RAVEN}\tWer\n1\t0\t1\tAB\n")
+    with pytest.raises(InputError, match=r"'Wer' or its folder.*--label-column or --ignore-column"):
+        data.load()
+    assert data.spans(ignore_columns=("wer",)) == {"frog/a.wav": [Span("frog", 0, 1)]}
+
+
+def test_folders_of_negatives_and_mixtures(data):
+    expected = {
+        "a": [Span("a")],
+        "b": [Span("b")],
+        "-a": [Span("a", absent=True)],
+        "a,c": [Span("a"), Span("c")],
+        "a, b": [Span("a"), Span("b")],
+        "Warbler, Yellow": [Span("Warbler, Yellow")],
+        "-10": [Span("-10")],
+        safe_name("-x,y"): [Span("-x,y")],
+    }
+    data.audio(*(f"{name}/1.wav" for name in expected))
+    entries = folder_entries(data.root, AS_STATED, Account(print))
+    found = {name: [e.span for e in entries if e.path.parent.name == name] for name in expected}
+    assert found == expected
+
+
+def test_audacity_labels_have_no_quoting_and_may_have_a_confidence(data):
+    data.audio("a.wav")
+    data.text("a.txt", '0\t0.5\t"chirp\t0.9\n0.5\t1\tfar "song"\t0.8\n1\t2\tend"\t0.7\n')
+    assert [span.label for span in data.spans()["a.wav"]] == ['"chirp', 'far "song"', 'end"']
+
+
+def movement(header, *tails, rows=20):
+    lines = (f"{n / 10},{n % 7}.5,{tails[n * len(tails) // rows]}" for n in range(rows))
+    return "\n".join([header, *lines])
+
+
+@pytest.mark.parametrize("column", ["label", "Activity_ID", "anomaly", "subject", "Q7"])
+def test_a_column_with_the_answer_is_no_channel(data, column):
+    for number, name in enumerate(("walk", "run")):
+        data.text(f"{name}/1.csv", movement(f"time,x,{column}", number))
+    assert {example.source.names for example in data.load().values()} == {("x",)}
+    assert f"1.csv and 1 more: the column '{column}'" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "labels", "options"),
+    [
+        ("anomaly", ("0.0", "1.0"), ("normal", "anomaly"), {}),
+        ("activity", ("walk", "run"), ("walk", "run"), {}),
+        ("mode", (3, 4), ("3", "4"), {"label_column": "Mode"}),
+    ],
+)
+def test_a_column_can_be_the_labels(data, column, cells, labels, options):
+    data.text("a.csv", movement(f"time,x,{column}", *cells))
+    for name in ("", "a.csv"):
+        (example,) = data.load(name, **options).values()
+        assert example.spans == (Span(labels[0], 0, 1), Span(labels[1], 1, pytest.approx(2)))
+        assert example.source.names == ("x",)
+
+
+def test_the_real_pump_tables_do_not_give_their_answers_away():
+    examples = load_examples([shared_data("pump")], note=print)
+    assert {span.label for one in examples for span in one.spans} == {"normal", "anomaly"}
+    assert {len(one.source.names) for one in examples} == {8}

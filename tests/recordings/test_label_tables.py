@@ -3,15 +3,20 @@ import pytest
 
 from stream_app.errors import InputError
 from stream_app.model.inputs import Span
-from stream_app.recordings.label_tables import read_audacity, read_raven
+from stream_app.recordings.label_tables import read_audacity, read_labels
+from stream_app.recordings.options import ReadOptions
 from tests.support.environment import shared_data
+
+
+def spans_in(table):
+    return {file: [entry.span for entry in entries] for file, entries in table.entries.items()}
 
 
 def raven(path, columns, *rows, label_column=None):
     lines = [["Selection", "Begin Time (s)", "End Time (s)", *columns]]
     lines += [[number, *row] for number, row in enumerate(rows, 1)]
     path.write_text("".join("\t".join(map(str, line)) + "\n" for line in lines))
-    return read_raven(path, label_column)
+    return read_labels(path, ReadOptions(label_column=label_column))
 
 
 @pytest.mark.parametrize(
@@ -25,24 +30,29 @@ def raven(path, columns, *rows, label_column=None):
     ],
 )
 def test_real_raven_tables(name, files, count, first):
-    table = read_raven(shared_data("formats") / f"raven-{name}.selections.txt")
-    spans = [span for spans in table.spans.values() for span in spans]
-    assert (len(table.spans), len(spans)) == (files, count)
+    table = read_labels(shared_data("formats") / f"raven-{name}.selections.txt")
+    spans = [span for spans in spans_in(table).values() for span in spans]
+    assert (len(spans_in(table)), len(spans)) == (files, count)
     assert (spans[0].label, round(spans[0].start_s, 4), round(spans[0].end_s, 4)) == first
 
 
 def test_a_table_with_no_rows_is_valid():
-    assert read_raven(shared_data("formats") / "raven-no-rows.selections.txt").spans == {"": []}
+    assert spans_in(read_labels(shared_data("formats") / "raven-no-rows.selections.txt")) == {
+        "": []
+    }
 
 
 def test_real_audacity_labels():
     plain = shared_data("formats") / "audacity-plain.txt"
     reference = crowsetta.formats.seq.AudSeq.from_file(plain)
-    spans = read_audacity(plain).spans[""]
+    spans = spans_in(read_audacity(plain))[""]
     assert [span.label for span in spans] == list(reference.labels)
     assert [span.end_s for span in spans] == pytest.approx(reference.end_times)
-    spans = read_audacity(plain.with_name("audacity-with-frequencies.txt")).spans[""]
-    assert (len(spans), spans[1]) == (18, Span("CRER", 0.506924, 3.041545))
+    spans = spans_in(read_audacity(plain.with_name("audacity-with-frequencies.txt")))[""]
+    assert (len(spans), spans[1]) == (
+        18,
+        Span("CRER", 0.506924, 3.041545, 2593.156006, 8866.920898),
+    )
 
 
 @pytest.mark.parametrize(
@@ -56,13 +66,14 @@ def test_real_audacity_labels():
 )
 def test_audacity_labels_as_they_are_saved(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
-    assert read_audacity(tmp_path / "a.txt").spans == {"": [Span("song, far", 1.5, 2.5)]}
+    band = (100.5, 900.5) if "\\" in text else ()
+    assert spans_in(read_audacity(tmp_path / "a.txt")) == {"": [Span("song, far", 1.5, 2.5, *band)]}
 
 
 @pytest.mark.parametrize("text", ["", "Windy night\n", "rain,wind\n1,2\n3,4\n", "1, go north\n"])
 def test_other_text_is_not_a_label_table(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
-    assert read_raven(tmp_path / "a.txt") is read_audacity(tmp_path / "a.txt") is None
+    assert read_labels(tmp_path / "a.txt") is read_audacity(tmp_path / "a.txt") is None
 
 
 def test_a_faulty_first_label_is_not_taken_for_a_title(tmp_path):
@@ -82,7 +93,7 @@ def test_a_faulty_first_label_is_not_taken_for_a_title(tmp_path):
     ],
 )
 def test_the_label_column_is_found(tmp_path, columns, cells, label):
-    assert raven(tmp_path / "t", columns, [1, 2, *cells]).spans == {"": [Span(label, 1, 2)]}
+    assert spans_in(raven(tmp_path / "t", columns, [1, 2, *cells])) == {"": [Span(label, 1, 2)]}
 
 
 @pytest.mark.parametrize("columns", [["Annotation", "Species"], ["Tier", "Ruf"]])
@@ -90,7 +101,7 @@ def test_an_ambiguous_label_column_lists_the_candidates(tmp_path, columns):
     with pytest.raises(InputError, match=f"--label-column from: '{columns[0]}', '{columns[1]}'"):
         raven(tmp_path / "t", columns, [1, 2, "a", "b"])
     table = raven(tmp_path / "t", columns, [1, 2, "a", "b"], label_column=columns[1].lower())
-    assert table.spans == {"": [Span("b", 1, 2)]}
+    assert spans_in(table) == {"": [Span("b", 1, 2)]}
 
 
 def test_several_files_need_their_offsets(tmp_path):
