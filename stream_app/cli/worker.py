@@ -2,35 +2,42 @@
 
 import logging
 import sys
+from copy import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from stream_app.cli.field_options import field_options
 from stream_app.cli.kafka_options import kafka_options, service_option
-from stream_app.cli.model_options import model_argument
+from stream_app.cli.model_options import model_file_argument
+from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
 from stream_app.worker.settings import WorkerSettings
 
 if TYPE_CHECKING:
     from stream_app.model.model import Model
+    from stream_app.model.reloading import ModelFile
 
 METRICS_PORTS = range(9410, 9510)
 _SECONDS = click.FloatRange(1, 7 * 86_400)
 
 
 @click.command()
-@model_argument
+@model_file_argument
 @kafka_options()
+@service_option("--topic", help="Read sensor readings from this topic of yours. It is only read.")
+@field_options
+@service_option("--schema-registry", metavar="URL", help="Where the topic's Avro schemas are.")
 @service_option("--output-prefix", show_default="--prefix", help="Start of the output topics.")
 @service_option(
     "--group",
-    show_default="OUTPUT_PREFIX.worker",
+    show_default="OUTPUT_PREFIX[.TOPIC].worker",
     help="Workers of one group share the streams between them.",
 )
 @service_option(
     "--idle-timeout",
     type=_SECONDS,
-    default=WorkerSettings.idle_timeout,
+    show_default=f"{WorkerSettings.idle_timeout}, or the longest hole that a sensor model bridges",
     help="Seconds of silence after which a run is closed.",
 )
 @service_option(
@@ -61,23 +68,28 @@ _SECONDS = click.FloatRange(1, 7 * 86_400)
 )
 @service_option("--verbose", is_flag=True, help="Also log what Faust and its Kafka client do.")
 def worker(
-    model: Model,
+    model_file: ModelFile,
     connection: Connection,
+    topic: str | None,
+    schema_registry: str | None,
+    idle_timeout: float | None,
     output_prefix: str | None,
     group: str | None,
     metrics: bool,
     metrics_host: str,
     metrics_port: int | None,
     verbose: bool,
-    **limits: Any,
+    **options: Any,
 ) -> None:
     """Classify the streams in Kafka until stopped.
 
-    Reads PREFIX.chunks and writes PREFIX.memberships, .detections and .rejected, creating those
-    that are missing. Start more workers to share the load.
+    Reads PREFIX.chunks and writes PREFIX.memberships, .detections, .status and .rejected,
+    creating those that are missing. Start more workers to share the load. SIGHUP reloads MODEL.
     """
+    from stream_app.capture.fields import Fields
     from stream_app.worker.health import serve_health
     from stream_app.worker.service import Worker
+    from stream_app.worker.user_topic import relaying
 
     logging.basicConfig(
         format="%(asctime)s %(levelname)s %(message)s",
@@ -87,15 +99,35 @@ def worker(
     logging.getLogger("stream_app.worker.faust_app").setLevel(logging.root.level)
     log = logging.getLogger("stream_app")
     log.setLevel(logging.INFO)
-    output_prefix = output_prefix or connection.prefix
-    group = group or f"{output_prefix}.worker"
-    service = Worker(
-        model, connection, WorkerSettings(group=group, output_prefix=output_prefix, **limits)
+    model, output_prefix = model_file.model, output_prefix or connection.prefix
+    fields = Fields(**{name: options.pop(name) for name in Fields.__struct_fields__})
+    if topic:
+        connection = replace(connection, prefix=f"{output_prefix}.{topic}")
+    elif fields != Fields() or schema_registry:
+        raise StridulaError("fields and schemas are those of a topic of yours: give --topic too")
+    settings = WorkerSettings(
+        group=group or f"{connection.prefix if topic else output_prefix}.worker",
+        output_prefix=output_prefix,
+        topic=topic,
+        idle_timeout=idle_timeout or _usual_idle_timeout(model),
+        **options,
     )
-    log.info("Model %s, group %s, Kafka at %s", model.hash, group, connection.broker)
+    service = Worker(model_file, connection, settings)
+    log.info("Model %s, group %s, Kafka at %s", model.hash, settings.group, connection.broker)
     if metrics:
         ports = METRICS_PORTS if metrics_port is None else [metrics_port]
         url = serve_health(metrics_host, ports, service.watchdog, service.metrics.registry)
         log.info("Metrics at %s/metrics", url)
-    service.run()
+    with relaying(model, connection, settings, fields, schema_registry, service.watchdog):
+        service.run()
     sys.exit(service.watchdog.exit_status)
+
+
+def _usual_idle_timeout(model: Model) -> float:
+    """A sensor that reports every few minutes is not idle after one."""
+    from features.sensors.extractor import SensorExtractor
+    from stream_app.engine.grid import limits_of
+
+    if not isinstance(model.extractor, SensorExtractor):
+        return WorkerSettings.idle_timeout
+    return max(WorkerSettings.idle_timeout, limits_of(model.extractor).bridge / model.rate)

@@ -95,7 +95,7 @@ class Grid:
     def _sort_in(self, steps: Floats, values: Floats) -> None:
         """Channels share one lane, which is quicker, for as long as they come in step."""
         present, (lane, *others) = np.isfinite(values), self._lanes
-        self._newest = steps.max(initial=self._newest)
+        self._newest = float(steps.max(initial=self._newest))
         if not others and present.all() and lane.is_continued_by(steps):
             lane.add(steps, values)
             return

@@ -22,6 +22,7 @@ from stream_app.model.results import MESSAGE_VERSION, Cause, Status
 PATIENCE_S = 10  # before a stream's first status, and between two
 REMINDER_S = 60  # so that a reader who comes later learns of it too
 MOST_STREAMS = 20_000
+_MOST_A_SECOND = 200  # statuses; the others wait their turn
 _FEW = 3  # gaps or readings: fewer show no pattern
 _STILL_S, _STILL_READINGS = 5, 8  # at one time: more than any coarse clock explains
 
@@ -82,12 +83,12 @@ class Vigil:
 
     def heard_readings(self, readings: Readings, values: Floats, outcome: Outcome) -> None:
         sent, present = self._heard(readings, outcome), np.isfinite(values)
-        if (latest := readings.times.max()) > sent.latest:
+        if (latest := float(readings.times.max())) > sent.latest:
             sent.latest = latest
             sent.before_latest = sent.counts + present[readings.times < latest].sum(axis=0)
         counts = sent.counts = sent.counts + present.sum(axis=0)
         sent.seconds = counts.max() / self._model.rate
-        sent.earliest = min(sent.earliest, readings.times.min())
+        sent.earliest = min(sent.earliest, float(readings.times.min()))
 
     def answered(self, stream: str, samples: Array) -> None:
         """Note that these samples have given results."""
@@ -101,8 +102,10 @@ class Vigil:
 
     def statuses(self, elapsed_s: float) -> list[Status]:
         self._now += min(elapsed_s, 1e9)  # as good as for ever, and the clock can go on
-        statuses = []
+        statuses: list[Status] = []
         for stream, watch in list(self._active.items()):
+            if len(statuses) > _MOST_A_SECOND * elapsed_s:
+                break
             is_young = self._now - watch.sent.since < PATIENCE_S and not watch.sent.answered
             if is_young or self._now - watch.judged_at < PATIENCE_S:
                 continue

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
+from stream_app.capture.json_readings import decode_readings, encode_readings
 from stream_app.capture.sink import MAX_CHANNELS, MAX_NAME_BYTES, MAX_RATE
 from stream_app.errors import InputError
-from stream_app.kafka.json_readings import decode_readings, encode_readings
 from stream_app.model.inputs import Chunk, Position, Readings
 
 MAX_VALUE_BYTES = 4 * 2**20
@@ -97,11 +98,9 @@ def decode(
     run = _name("the header 'run'", fields.get("run", b""))
     start, end = _flag(fields, "start"), _flag(fields, "end")
     if "rate" not in fields:
-        times, values, names, utc = decode_readings(value)
-        return Readings(
-            stream=stream, times=times, values=values, names=names, utc=utc,
-            run=run, start=start or fields.get("offset") == b"0", end=end, position=position,
-        )  # fmt: skip
+        start = start or fields.get("offset") == b"0"
+        readings = decode_readings(stream, value)
+        return replace(readings, run=run, start=start, end=end, position=position)
     channels = _integer(fields, "channels", 1, MAX_CHANNELS) if "channels" in fields else 1
     dtype = ENCODINGS.get(fields.get("encoding", b"s16le"))
     if dtype is None:

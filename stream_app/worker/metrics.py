@@ -3,8 +3,9 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from stream_app.model.inputs import Outcome
+from stream_app.model.results import Cause
 
-REJECTED = "rejected"
+REJECTED, IGNORED = "rejected", "ignored"
 
 
 class Metrics:
@@ -12,12 +13,16 @@ class Metrics:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.messages = self._counter(
-            "messages", "Messages read, by outcome", outcome=(*Outcome, REJECTED)
+            "messages", "Messages read, by outcome", outcome=(*Outcome, REJECTED, IGNORED)
         )
         self.closings = self._counter(
             "closings",
             "Runs that the worker moved to close, by cause",
             cause=("idle", "over_limit", "forced"),
+        )
+        self.statuses = self._counter("statuses", "Statuses sent, by cause", cause=tuple(Cause))
+        self.troubled_streams = self._gauge(
+            "troubled_streams", "Streams without results or with poorer ones, by cause", "cause"
         )
         self.windows = self._counter("windows", "Windows classified")
         self.detections = self._counter("detections", "Detections made")
@@ -39,5 +44,5 @@ class Metrics:
                 counter.labels(value)  # so that it reads 0, and is not absent, until it happens
         return counter
 
-    def _gauge(self, name: str, meaning: str) -> Gauge:
-        return Gauge(f"stridula_{name}", meaning, registry=self.registry)
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"stridula_{name}", meaning, labels, registry=self.registry)

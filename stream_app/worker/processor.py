@@ -1,6 +1,5 @@
 """From the messages of one assignment of partitions to the messages that answer them."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
@@ -11,17 +10,18 @@ import msgspec
 from stream_app.capture.sink import MAX_NAME_BYTES
 from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
+from stream_app.kafka.copies import Copies, Origin, origin_of
 from stream_app.kafka.messages import Headers, Rejection, decode, encode
 from stream_app.kafka.topics import Topic
-from stream_app.model.inputs import Position
+from stream_app.model.inputs import Outcome, Position
 from stream_app.model.model import Model
-from stream_app.model.results import MESSAGE_VERSION, Record
+from stream_app.model.results import MESSAGE_VERSION, Record, Status
 from stream_app.worker.acks import Ledger
 from stream_app.worker.idle import IdleRuns, end_marker
-from stream_app.worker.metrics import REJECTED, Metrics
+from stream_app.worker.metrics import IGNORED, REJECTED, Metrics
+from stream_app.worker.reports import Reports
 from stream_app.worker.settings import WorkerSettings
 
-log = logging.getLogger(__name__)
 _MESSAGES_AT_ONCE = 250  # however short, each may complete a window, which takes memory
 _to_json = msgspec.json.Encoder().encode
 
@@ -61,7 +61,7 @@ class Processor:
         self._settings = settings
         self._metrics = metrics
         self._send = send
-        self._unlogged: tuple[int, Rejection] | None = None
+        self._copies, self._reports = Copies(), Reports(metrics)
 
     def process(self, messages: Sequence[Incoming]) -> None:
         """Classify a batch, in which each partition's messages are in order."""
@@ -88,10 +88,9 @@ class Processor:
         self._metrics.open_streams.set(len(runs))
         held = sum(self._ledger.next_offsets.values()) - sum(offsets.values())
         self._metrics.held_messages.set(held)
-        if self._unlogged is not None:
-            count, last = self._unlogged
-            log.warning("Rejected %d, the last of them %s: %s", count, last.id, last.reason)
-            self._unlogged = None
+        statuses = self._engine.statuses(elapsed_s)
+        self._publish(Topic.STATUS, statuses)
+        self._reports.update(statuses, elapsed_s)
         return offsets
 
     def forget(self, partition: int) -> None:
@@ -103,30 +102,45 @@ class Processor:
     def _push(self, message: Incoming) -> str:
         position = Position(message.partition, message.offset)
         self._ledger.note_read(*position)
+        origin = origin_of(message.headers) if self._settings.topic else None
+        if origin and self._copies.is_repeat(message.partition, origin):
+            return Outcome.REPEAT
         try:
+            if origin and origin.problem:
+                raise InputError(origin.problem)
             item = decode(message.key, message.value, message.headers, position)
-            is_open = self._engine.is_open(item.stream, item.run, message.partition)
+        except InputError as error:
+            stream = self._reject(message, origin, str(error))
+            self._engine.vigil.rejected(stream or self._source, str(error))
+            return REJECTED
+        is_open = self._engine.is_open(item.stream, item.run, message.partition)
+        try:
             outcome = self._engine.push(self._ledger.marked(item, is_open))  # type: ignore[type-var]
         except InputError as error:
-            self._reject(message, str(error))
+            if origin:
+                return IGNORED  # a user's topic holds other things too; a status tells of them
+            self._reject(message, origin, str(error))
             return REJECTED
         self._idle.note(item, message.partition)
         return outcome
 
-    def _reject(self, message: Incoming, reason: str) -> None:
+    def _reject(self, message: Incoming, origin: Origin | None, reason: str) -> str | None:
+        """Give the stream's name, if the message has one."""
         key = message.key and message.key[:MAX_NAME_BYTES]
+        topic, place = (origin.topic, origin) if origin else (self._source, message)
         rejection = Rejection(
             version=MESSAGE_VERSION,
-            id=f"{self._source}/{message.partition}/{message.offset}",
+            id=f"{topic}/{place.partition}/{place.offset}",
             reason=reason[:1000],
             stream=key.decode(errors="replace") if key else None,
-            topic=self._source,
-            partition=message.partition,
-            offset=message.offset,
+            topic=topic,
+            partition=place.partition,
+            offset=place.offset,
         )
-        topic = Topic.REJECTED.under(self._settings.output_prefix)
-        self._send(Outgoing(topic, _to_json(rejection), key))
-        self._unlogged = (1 + (self._unlogged[0] if self._unlogged else 0), rejection)
+        rejected = Topic.REJECTED.under(self._settings.output_prefix)
+        self._send(Outgoing(rejected, _to_json(rejection), key))
+        self._reports.rejected(rejection)
+        return rejection.stream
 
     def _drain(self) -> None:
         output = self._engine.drain()
@@ -135,7 +149,7 @@ class Processor:
         self._metrics.windows.inc(len(output.results))
         self._metrics.detections.inc(len(output.detections))
 
-    def _publish(self, topic: Topic, records: Iterable[Record]) -> None:
+    def _publish(self, topic: Topic, records: Iterable[Record | Status]) -> None:
         name = topic.under(self._settings.output_prefix)
         for record in records:
             self._send(Outgoing(name, _to_json(record), (record.stream or "").encode()))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class WorkerSettings:
     group: str
     output_prefix: str
+    topic: str | None = None  # the user's, of which the chunks topic is then a copy
     idle_timeout: float = 60
     max_streams: int = 5000
     session_timeout: float = 10

@@ -136,7 +136,6 @@ def test_readings_survive_the_wire(first, utc):
         ([{"time": 1, "ax": 1}, {"ax": 1}], "reading 2 has no time"),
         ({"time": "noon", "ax": 1}, "time cannot be read"),
         ({"time": 1e300, "ax": 1}, "out of range"),
-        ([{"time": 1, "ax": 1}, {"time": 2, "ax": "high"}], "'ax' is 'high'"),
         ({"time": 1} | {str(n): 0 for n in range(300)}, "limit"),
         ([1, 2], "must be JSON readings"),
     ],
@@ -150,6 +149,15 @@ def test_bad_readings_are_refused_with_their_cause(rows, reason):
 def test_spellings_of_a_missing_value(missing):
     readings = readings_from({"time": 1, "ax": missing, "ay": 2})
     np.testing.assert_array_equal(readings.values, [[np.nan, 2]])
+
+
+def test_text_among_a_channels_numbers_is_a_missing_value():
+    readings = readings_from([{"time": 1, "ax": 1}, {"time": 2, "ax": "Bad"}])
+    np.testing.assert_array_equal(readings.values, [[1], [np.nan]])
+
+
+def test_readings_that_share_a_time_keep_their_order():
+    assert readings_from([{"time": 1, "ax": 1}, {"time": 1, "ax": 2}]).values.tolist() == [[1], [2]]
 
 
 def test_deep_nesting_is_refused():

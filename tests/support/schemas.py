@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from stream_app.capture.json_readings import MAX_NAME_LENGTH, MAX_NAMES
 from stream_app.files import atomic_path
-from stream_app.kafka.json_readings import MAX_NAME_LENGTH, MAX_NAMES
 from stream_app.kafka.messages import ENCODINGS, MAX_NAME_BYTES, Rejection
 from stream_app.model.results import Detection, Result, Status
 

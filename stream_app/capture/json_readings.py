@@ -21,7 +21,7 @@ MAX_NAME_LENGTH = 128
 MAX_CELLS = 2**21
 MAX_SECONDS = 1e11
 
-_OneOrMany = dict[str, Any] | list[dict[str, Any]]
+type Row = dict[str, Any]
 
 
 def encode_readings(readings: Readings) -> bytes:
@@ -34,11 +34,29 @@ def encode_readings(readings: Readings) -> bytes:
     return msgspec.json.encode([dict(zip(keys, (t, *row), strict=True)) for t, row in rows])
 
 
-def decode_readings(value: bytes) -> tuple[Floats, Floats, tuple[str, ...], bool]:
-    """The times, values and names of one reading or a list, and whether the times are UTC."""
-    rows = _rows(value)
+def parse_json(value: bytes) -> Any:
+    """Unlike msgspec, json takes NaN, which is how Python programs write a missing value."""
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the value is not JSON ({error})") from None
+
+
+def decode_readings(stream: str, value: bytes) -> Readings:
+    """One reading, or a list of them."""
+    try:
+        rows = msgspec.convert(parse_json(value or b"[]"), dict[str, Any] | list[dict[str, Any]])
+    except (InputError, msgspec.ValidationError) as error:
+        raise InputError(
+            f"without the header 'rate' the value must be JSON readings: {error}"
+        ) from None
+    return from_rows(stream, [rows] if isinstance(rows, dict) else rows)
+
+
+def from_rows(stream: str, rows: list[Row]) -> Readings:
+    """Text such as "Bad" is a missing value, and a field that holds nothing else is no channel."""
     if not rows:
-        return np.zeros(0), np.zeros((0, 0)), (), False
+        return Readings(stream=stream, times=np.zeros(0), values=np.zeros((0, 0)), names=())
     keys = tuple({key: None for row in rows for key in row})
     if len(keys) > MAX_NAMES or len(keys) * len(rows) > MAX_CELLS:
         raise InputError(
@@ -47,33 +65,24 @@ def decode_readings(value: bytes) -> tuple[Floats, Floats, tuple[str, ...], bool
         )
     if max(map(len, keys), default=0) > MAX_NAME_LENGTH:
         raise InputError(f"a name in the readings has more than {MAX_NAME_LENGTH} characters")
-    clock, unit = _clock(keys)
-    times, utc = _times([row.get(clock) for row in rows], unit)
-    columns = {key: _numbers(key, [row.get(key) for row in rows]) for key in keys if key != clock}
-    channels = {key: column for key, column in columns.items() if column is not None}
-    values = np.array(list(channels.values())).reshape(len(channels), len(rows)).T
-    if len(times) > 1 and (np.diff(times) <= 0).all():  # newest first
+    if (clock := time_key(keys)) is None:
+        raise InputError("the readings have no time: add a field 'time' to each")
+    times, utc = _times([row.get(clock) for row in rows], _unit(clock))
+    columns = {key: [_number(row.get(key)) for row in rows] for key in keys if key != clock}
+    channels = {key: cells for key, cells in columns.items() if cells.count(None) < len(rows)}
+    values = np.array(list(channels.values()), float).reshape(len(channels), len(rows)).T
+    if times[0] > times[-1] and (np.diff(times) <= 0).all():  # newest first
         times, values = times[::-1], values[::-1]
-    return times, values, tuple(channels), utc
-
-
-def _rows(value: bytes) -> list[dict[str, Any]]:
-    try:
-        # Unlike msgspec, json takes NaN, which is how Python programs write a missing value.
-        rows: _OneOrMany = msgspec.convert(json.loads(value or b"[]"), _OneOrMany)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"without the header 'rate' the value must be JSON readings, and is not ({error})"
-        ) from None
-    return [rows] if isinstance(rows, dict) else rows
+    return Readings(stream=stream, times=times, values=values, names=tuple(channels), utc=utc)
 
 
 @lru_cache(maxsize=256)
-def _clock(keys: tuple[str, ...]) -> tuple[str, float | None]:
+def time_key(keys: tuple[str, ...]) -> str | None:
     column = time_column(keys)
-    if column is None:
-        raise InputError("the readings have no time: add a field 'time' to each")
-    return keys[column], time_unit(keys[column])
+    return None if column is None else keys[column]
+
+
+_unit = lru_cache(maxsize=256)(time_unit)
 
 
 def _times(stamps: list[Any], unit: float | None) -> tuple[Floats, bool]:
@@ -90,17 +99,6 @@ def _times(stamps: list[Any], unit: float | None) -> tuple[Floats, bool]:
     if not (np.abs(times) < MAX_SECONDS).all():
         raise InputError("a reading's time is out of range: give seconds, Unix time or ISO 8601")
     return times, utc
-
-
-def _numbers(name: str, cells: list[Any]) -> list[float] | None:
-    """A channel's values, or None for a field that holds other things, such as a device's name."""
-    numbers = [_number(cell) for cell in cells]
-    if None not in numbers:
-        return numbers  # type: ignore[return-value]
-    if all(number is None or math.isnan(number) for number in numbers):
-        return None
-    wrong = repr(cells[numbers.index(None)])[:40]
-    raise InputError(f"{name!r} is {wrong} in one reading: it must be a number or null")
 
 
 def _number(cell: Any) -> float | None:
