@@ -81,7 +81,9 @@ class _Subscriber:
         try:
             if len(message.payload) > MAX_PAYLOAD_BYTES:
                 raise InputError(f"it has over {MAX_PAYLOAD_BYTES} bytes")
-            found = self._shapes.read(parse_json(bytes(message.payload) or b"[]"), message.topic, now)
+            found = self._shapes.read(
+                parse_json(bytes(message.payload) or b"[]"), message.topic, now
+            )
         except InputError as error:
             found = [error]
         for part in found:

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_app.capture.fields import KEY, TIMESTAMP, Fields
-from stream_app.capture.json_readings import Row, from_rows, time_key
+from stream_app.capture.json_readings import Row, from_rows, time_key, unit_of
 from stream_app.capture.sink import MAX_NAME_BYTES
 from stream_app.errors import InputError, StridulaError
 from stream_app.model.inputs import Readings
@@ -22,6 +22,7 @@ _DEVICES = ("device", "deviceid", "devicename", "asset", "assetid", "machine", "
 _TAGS = ("tag", "tagname", "tagid", "point", "metric", "channel", "sensor", "name", "id")
 _VALUES = ("value", "val", "v")
 _QUALITIES = ("quality", "q")
+_UNITS: dict[float | None, str] = {1: "s", 1e3: "ms", 1e6: "us", 1e9: "ns"}
 _BAD = re.compile(r"bad|false", re.IGNORECASE)
 _PATH_AND_NAME = re.compile(r"(.+)[./]([^./]+)")
 
@@ -40,9 +41,9 @@ class Shapes:
         """Each stream's readings in a decoded message, and what was wrong with any others."""
         streams: dict[tuple[str, str], list[Row]] = defaultdict(list)
         errors: list[InputError] = []
-        for record in _records(document, 0):
+        for own in _records(document, 0):
+            record = own | {KEY: key or None, TIMESTAMP: timestamp}
             try:
-                record |= {KEY: key or None, TIMESTAMP: timestamp}
                 clock, stamp = self._time(record)
                 values, named = self._values(record)
                 streams[self._stream(record, values, named), clock].append(values | {clock: stamp})
@@ -79,9 +80,8 @@ class Shapes:
                     break
         if isinstance(stamp, datetime):
             return "time", stamp.isoformat()
-        if unit := name != TIMESTAMP and self._fields.time_unit:
-            return f"time_{unit}", stamp
-        return name if name != TIMESTAMP and time_key((name,)) else "time", stamp
+        unit = name != TIMESTAMP and (self._fields.time_unit or _UNITS.get(unit_of(name)))
+        return f"time_{unit}" if unit else "time", stamp
 
     def _values(self, record: Row) -> tuple[Row, str | None]:
         """The channels' values, and the stream as far as the key or the tags name it."""
@@ -155,7 +155,9 @@ def _records(document: Any, depth: int) -> Iterator[Row]:
         for name, batch in batches.items():
             is_gateway = not shared and batch[0].keys() == {"ts", "values"}  # ThingsBoard's
             beside = {"device": name} if is_gateway else shared
-            yield from (beside | record for record in _records(batch, depth + 1))
+            untimed = {name: part for name, part in beside.items() if not time_key((name,))}
+            for record in _records(batch, depth + 1):
+                yield (untimed if record.keys() & {"t", "ts"} else beside) | record
     else:
         yield document
 

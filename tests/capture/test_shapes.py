@@ -52,13 +52,13 @@ def test_a_reading_in_each_shape(document, key, fields):
     assert readings.utc
 
 
-@pytest.mark.parametrize("channels", [(), ("ax", "T")])
+@pytest.mark.parametrize("channels", [(), ("ax", "ay")])
 @pytest.mark.parametrize(
     ("document", "key", "fields"),
     [
         ({"tag": "ax", "value": 0.5, "timestamp": MS, "quality": "Good"}, "p7", {}),
         ({"TagName": "p7.ax", "Value": "0.5", "TimeStamp": MS}, "p7.ax", {}),
-        ({"timestamp": MS, "values": [{"id": "p7.ax", "v": 0.5, "q": True, "t": MS}]}, "", {}),
+        ({"timestamp": MS + 900, "values": [{"id": "p7.ax", "v": 0.5, "q": True, "t": MS}]}, "", {}),
         (telegraf("p7", MS, {"value": 0.5}) | {"name": "ax"}, "", {}),
         ({"value": 0.5, "ts": MS}, "p7/ax", {}),
         ({"n": "ax", "x": 0.5, "ts": MS}, "p7", {"tag_field": "n", "value_field": "x"}),
@@ -109,4 +109,7 @@ JSON = st.recursive(
 @given(JSON, st.sampled_from([{}, {"stream_field": "tags.0", "tag_field": "tag"}]))
 def test_any_json_gives_readings_or_errors(document, fields):
     for part in read(document, "k", **fields):
-        assert isinstance(part, InputError) or part.values.shape == (len(part.times), len(part.names))
+        assert isinstance(part, InputError) or part.values.shape == (
+            len(part.times),
+            len(part.names),
+        )

@@ -116,7 +116,7 @@ def test_killed_workers_lose_nothing_of_telegrafs_unkeyed_readings(
     for part in (messages[:3000], messages[3000:6000]):
         plant.send(part)
         with WorkerProcess(sensor_model_path, connection, tmp_path, *options) as worker:
-            worker.wait_for(lambda: worker.metric("windows_total"), "a result")  # noqa: B023
+            worker.wait_for(lambda: worker.metric("windows_total"), "a result")
     plant.send(messages[6000:])
     with WorkerProcess(sensor_model_path, connection, tmp_path, *options, *QUICK) as worker:
         plant.assert_output(worker, sensor_model, devices)
