@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from stream_app.capture.feed import Feed
 from stream_app.capture.settings import Kind, SourceSettings
 from stream_app.capture.threads import Sending
-from stream_app.dashboard.board import now_ms
+from stream_app.dashboard.board import SILENT_AFTER_S, now_ms
 from stream_app.dashboard.hub import Hub
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
@@ -102,7 +102,8 @@ class Station:
             raise StridulaError("there is nothing to listen to")
         for name, feed in self._feeds.items():
             self._hub.report(("source", name), feed.trouble and f"{name}: {feed.trouble}.")
-            is_missed = feed.trouble and not feed.seconds
+            is_overdue = now_ms() - self._started_ms > 1000 * SILENT_AFTER_S
+            is_missed = not feed.seconds and (feed.trouble or is_overdue)
             if is_missed and self._hub.board.since(name, 0)[0] is None:
                 self._hub.board.remember([(name, self._started_ms)])
             if feed.is_done and self._inbox.is_empty and name not in self._ended:

@@ -73,7 +73,8 @@ class Classifying:
         self._drain()
         runs = list(self._engine.open_runs())
         self._end([run for run in runs if (run.stream, run.run) in ended])
-        self._end([run for run, _ in self._idle.due(runs, elapsed_s)])
+        # A recording that waits for the disk is not idle.
+        self._end([run for run, _ in self._idle.due(runs, 0 if self._unstored else elapsed_s)])
         statuses = self._engine.statuses(elapsed_s)
         self._hub.add_statuses(statuses)
         if self._outbox:

@@ -34,6 +34,8 @@ class Inbox:
     def send(self, piece: Samples, *, patience_s: float | None = None) -> None:
         with self._changed:
             self._wait(lambda: self._bytes < BATCH_BYTES and not self._is_stuck)
+            if self._is_closing:
+                raise SinkError("the station is stopping")
             self._append(piece, size(piece))
 
     def offer(self, piece: Samples) -> bool:

@@ -24,6 +24,7 @@ MAX_IN_MEMORY = 20_000
 RETRY_S = 3.0
 LAST_DELIVERY_S = 3.0
 _BATCH = 200
+_NEXT_BATCHES = "SELECT id, batch FROM results WHERE id > ? ORDER BY id LIMIT 4"
 _DROP_OLDEST = "DELETE FROM results WHERE id = (SELECT min(id) FROM results)"
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class Outbox:
         self._statuses: dict[str, Status] = {}
         self._closing, self._stop = threading.Event(), threading.Event()
         self._problems: dict[str, str | None] = {}
+        self._sent_batch = 0
         last = hub.history.last_number()
         try:
             self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
@@ -84,7 +86,7 @@ class Outbox:
             try:
                 was_busy = self._send_detections() or self._send_spilled() or self._send_fresh()
                 self._note("kafka", None)
-            except (StridulaError, sqlite3.Error) as error:
+            except Exception as error:  # whatever it is, it is shown and tried again
                 if not self._stop.is_set():
                     self._note("kafka", f"Results wait on disk: {error}.")
                 self._stop.wait(RETRY_S)
@@ -98,18 +100,17 @@ class Outbox:
         if found := self._hub.history.detections_after(self._sent, _BATCH):
             self._uplink.publish([detection for _, detection in found], self._stop)
             self._sent = found[-1][0].id
-            with self._lock, suppress(sqlite3.OperationalError):  # at worst they are sent again
-                self._db.execute("UPDATE sent SET sound = ?", [self._sent])
+            self._confirm("UPDATE sent SET sound = ?", self._sent)
         return bool(found)
 
     def _send_spilled(self) -> bool:
         with self._lock:
-            rows = self._db.execute("SELECT id, batch FROM results ORDER BY id LIMIT 4").fetchall()
+            rows = self._db.execute(_NEXT_BATCHES, [self._sent_batch]).fetchall()
         if rows:
             batches = [json.decode(zlib.decompress(row[1]), type=list[Result]) for row in rows]
             self._uplink.publish(list(chain(*batches)), self._stop)
-            with self._lock:
-                self._db.execute("DELETE FROM results WHERE id <= ?", [rows[-1][0]])
+            self._sent_batch = rows[-1][0]
+            self._confirm("DELETE FROM results WHERE id <= ?", self._sent_batch)
         return bool(rows)
 
     def _send_fresh(self) -> bool:
@@ -124,6 +125,11 @@ class Outbox:
         self._note("limit", None)
         return len(taken) == _BATCH
 
+    def _confirm(self, statement: str, number: int) -> None:
+        """On a full disk this fails, and at worst a restart sends the same ids again."""
+        with self._lock, suppress(sqlite3.OperationalError):
+            self._db.execute(statement, [number])
+
     def _spill(self) -> None:
         try:
             while batch := [result for _, result in islice(self._fresh, _BATCH)]:
@@ -133,7 +139,7 @@ class Outbox:
                     self._fresh.popleft()
             while self._size() > self._limit and self._db.execute(_DROP_OLDEST).rowcount:
                 self._note("limit", "The outbox is full: old results are dropped, no detections.")
-        except sqlite3.OperationalError as error:
+        except sqlite3.Error as error:
             self._note("limit", f"Results cannot wait on disk ({error}); old ones may be dropped.")
 
     def _size(self) -> int:
