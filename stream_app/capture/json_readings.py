@@ -14,7 +14,7 @@ from stream_app.errors import InputError
 from stream_app.model.inputs import Readings
 from stream_app.recordings.dates import parse_times
 from stream_app.recordings.numbers import MISSING
-from stream_app.recordings.sensors import UNIX_TIMES, clock_seconds, time_column, time_unit
+from stream_app.recordings.clocks import UNIX_TIMES, clock_seconds, time_column, time_unit
 
 MAX_NAMES = 256
 MAX_NAME_LENGTH = 128
@@ -67,7 +67,7 @@ def from_rows(stream: str, rows: list[Row]) -> Readings:
         raise InputError(f"a name in the readings has more than {MAX_NAME_LENGTH} characters")
     if (clock := time_key(keys)) is None:
         raise InputError("the readings have no time: add a field 'time' to each")
-    times, utc = _times([row.get(clock) for row in rows], _unit(clock))
+    times, utc = _times([row.get(clock) for row in rows], unit_of(clock))
     columns = {key: [_number(row.get(key)) for row in rows] for key in keys if key != clock}
     channels = {key: cells for key, cells in columns.items() if cells.count(None) < len(rows)}
     values = np.array(list(channels.values()), float).reshape(len(channels), len(rows)).T
@@ -82,7 +82,7 @@ def time_key(keys: tuple[str, ...]) -> str | None:
     return None if column is None else keys[column]
 
 
-_unit = lru_cache(maxsize=256)(time_unit)
+unit_of = lru_cache(maxsize=256)(time_unit)
 
 
 def _times(stamps: list[Any], unit: float | None) -> tuple[Floats, bool]:

@@ -81,9 +81,8 @@ class _Subscriber:
         try:
             if len(message.payload) > MAX_PAYLOAD_BYTES:
                 raise InputError(f"it has over {MAX_PAYLOAD_BYTES} bytes")
-            found = self._shapes.read(
-                parse_json(bytes(message.payload) or b"[]"), message.topic, now
-            )
+            document = parse_json(bytes(message.payload) or b"[]")
+            found = self._shapes.read(document, message.topic, now)
         except InputError as error:
             found = [error]
         for part in found:

@@ -31,7 +31,7 @@ type Finding = tuple[Cause, tuple[str, ...], str]
 
 @dataclass(slots=True)
 class _Deliveries:
-    """What a stream has sent since it was last found to have results."""
+    """What a stream has sent since it was last found to have results, or a fault."""
 
     since: float
     until: float = 0.0
@@ -53,6 +53,7 @@ class _Watch:
     sent: _Deliveries
     run: str = ""
     has_results: bool = False
+    fault: Finding | None = None
     judged_at: float = -math.inf
     told: tuple[Cause, tuple[str, ...]] = (Cause.OK, ())
     told_at: float = -math.inf
@@ -149,27 +150,34 @@ class Vigil:
         """None while the next result may just not be due yet."""
         sent = watch.sent
         if sent.answered:
-            watch.has_results, watch.sent = True, _Deliveries(math.inf)
+            watch.has_results, watch.fault, watch.sent = True, None, _Deliveries(math.inf)
             return self._clock_stopped(sent) or self._impaired(sent)
         fault = self._fault(sent)
         waited_s = max(sent.until - sent.since, sent.seconds if fault else 0)
         if watch.has_results and waited_s <= self._overdue_s:
             return None
         watch.has_results = False
+        if fault:
+            watch.fault, watch.sent = fault, _Deliveries(math.inf)
         needed = f"a result needs {self._model.window_s:g} s without a gap"
-        return fault or (Cause.WAITING, (), f"no result yet: {needed}")
+        return watch.fault or (Cause.WAITING, (), f"no result yet: {needed}")
 
     def _impaired(self, sent: _Deliveries) -> Finding:
         if _interval(sent) > self._sparse_s and not sent.outcomes[Outcome.GAP]:
             return self._too_slow(sent)
-        for cause, found, fault in (
-            (Cause.MISSING_CHANNELS, sent.missing, "values are missing in"),
-            (Cause.STUCK_CHANNELS, sent.stuck, "nothing changes in"),
-        ):
-            if channels := tuple(name for name in self._model.channels if name in found):
-                names = ", ".join(channels)
-                return cause, channels, f"{fault} {names}: results come from the other channels"
-        return Cause.OK, (), "results come from all channels"
+        channels = self._model.channels
+        faults = [
+            f"{fault} {', '.join(name for name in channels if name in found)}"
+            for fault, found in (("no values in", sent.missing), ("no change in", sent.stuck))
+            if found
+        ]
+        if not faults:
+            return Cause.OK, (), "results come from all channels"
+        return (
+            Cause.MISSING_CHANNELS if sent.missing else Cause.STUCK_CHANNELS,
+            tuple(name for name in channels if name in sent.missing | sent.stuck),
+            f"{', and '.join(faults)}: results come from the other channels",
+        )
 
     def _fault(self, sent: _Deliveries) -> Finding | None:
         outcomes, channels = sent.outcomes, self._model.channels

@@ -62,8 +62,8 @@ def test_channels_are_matched_by_name(sensor_model):
     values = np.column_stack([readings.values[:, ::-1], readings.times])
     shuffled = replace(readings, values=values, names=("AZ", "Ay", "ax", "battery"))
     assert list(replay(sensor_model, shuffled, "x")) == list(replay(sensor_model, readings, "x"))
-    with pytest.raises(InputError, match="missing: ay"):
-        list(replay(sensor_model, replace(readings, names=("ax", "y", "az")), "x"))
+    with pytest.raises(InputError, match="missing: ax, ay, az"):
+        list(replay(sensor_model, replace(readings, names=("x", "y", "z")), "x"))
 
 
 def test_evenly_spaced_chunks_equal_timed_readings(sensor_model):

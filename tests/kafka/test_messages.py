@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from stream_app.errors import InputError
 from stream_app.kafka.messages import MAX_VALUE_BYTES, decode, encode
 from stream_app.model.inputs import Chunk, Readings
-from stream_app.recordings.sensors import read_sensor_table
+from stream_app.recordings.sources import open_source
 
 HEADERS = {"rate": b"8000", "offset": b"0"}
 
@@ -105,7 +105,7 @@ def test_a_bad_chunk_is_refused_with_its_cause(fault, reason):
 def test_json_gives_the_readings_of_the_same_table(tmp_path, name, stamps):
     path = tmp_path / "table.csv"
     path.write_text(f"{name},ax,ay,unit\n{stamps[0]},1,,kitchen\n{stamps[1]},2.5,3,kitchen\n")
-    table = read_sensor_table(path, None)
+    table = open_source(path)
     message = readings_from(
         [
             {name: stamps[0], "ax": 1, "ay": None, "unit": "kitchen"},

@@ -90,7 +90,7 @@ def test_sound_without_results_has_a_cause(cricket_model, chunks, cause):
 def test_whole_streams_have_no_status(sensor_model, cricket_model):
     coarse = timed(np.floor(WORKOUT.times))
     benches = [live(sensor_model, as_messages(readings, 1)) for readings in (WORKOUT, coarse)]
-    assert benches[0].windows() == benches[1].windows()[: len(benches[0].windows())] != []
+    assert benches[0].work(60).work().records() == benches[1].work(60).work().records() != []
     assert not any(bench.statuses() for bench in [*benches, live(cricket_model, CHUNKS)])
 
 
