@@ -186,9 +186,8 @@ class Archive:
         if home and home.partition == by_kafka[0]:
             return None
         by_librdkafka, sent_at = zlib.crc32(key) % count, {}
-        for partition in dict.fromkeys(
-            [*([home.partition] if home else []), *by_kafka, by_librdkafka]
-        ):
+        known = [home.partition] if home else []
+        for partition in dict.fromkeys([*known, *by_kafka, by_librdkafka]):
             reader = _Reader(log, topic, partition, stream)
             reader.backwards(reader.held, lambda _: True)
             self.bytes_read += reader.bytes_read

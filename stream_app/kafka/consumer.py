@@ -7,10 +7,9 @@ from typing import Literal, Self
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.log import Log, NewerVersion, read_record
-from stream_app.kafka.topics import BrokerUnreachable, Topic, TopicKeeper, layouts
+from stream_app.kafka.topics import Topic, TopicKeeper, layouts
 from stream_app.model.results import Detection, Result
 
 _TYPES: dict[Topic, type[Result | Detection]] = {
@@ -166,13 +165,7 @@ class ResultReader:
     def _committed(self, places: list[Place]) -> dict[Place, int]:
         if self._group is None or not places:
             return {}
-        try:
-            found = self._log.client.committed([TopicPartition(*p) for p in places], _TIMEOUT_S)
-        except KafkaException as failure:
-            error = failure.args[0]
-            is_denied = error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
-            kind = StridulaError if is_denied else BrokerUnreachable
-            raise kind(f"cannot read the group {self._group}: {error.str()}") from None
+        found = self._log.committed([TopicPartition(*place) for place in places])
         return {
             (p.topic, p.partition): p.offset
             for p in found

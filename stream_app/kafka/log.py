@@ -1,7 +1,8 @@
 """Reading a topic: any stretch of any partition, and the records in the worker's output."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -71,32 +72,24 @@ class Log:
 
     def partitions(self, topic: str) -> int:
         """How many a topic has; none if it does not exist."""
-        try:
-            found = self.client.list_topics(topic, timeout=self._timeout).topics[topic]
-        except KafkaException as failure:
-            raise self._silence() from failure
+        found = self._ask(partial(self.client.list_topics, topic)).topics[topic]
         self._check(found.error)
         return len(found.partitions)
 
     def topics(self) -> list[str]:
         """All that this user may see."""
-        try:
-            return list(self.client.list_topics(timeout=self._timeout).topics)
-        except KafkaException as failure:
-            raise self._silence() from failure
+        return list(self._ask(self.client.list_topics).topics)
 
     def offsets(self, topic: str, partition: int) -> range:
         """The offsets that a partition holds now; none if it does not exist."""
         if not 0 <= partition < self.partitions(topic):
             return range(0)
-        place, deadline = TopicPartition(topic, partition), time.monotonic() + self._timeout
-        while True:
-            try:
-                return range(*self.client.get_watermark_offsets(place, timeout=self._timeout))
-            except KafkaException as failure:  # a new or moving partition is briefly leaderless
-                if time.monotonic() > deadline:
-                    raise self._silence() from failure
-                time.sleep(0.1)
+        place = TopicPartition(topic, partition)
+        return range(*self._ask(partial(self.client.get_watermark_offsets, place)))
+
+    def committed(self, partitions: list[TopicPartition]) -> list[TopicPartition]:
+        """The group's offsets, which are negative where it has none."""
+        return self._ask(partial(self.client.committed, partitions))
 
     def read(self, topic: str, partition: int, offsets: range) -> Iterator[Message]:
         """Yield the messages at `offsets`. Close the iterator before reading anything else."""
@@ -124,6 +117,18 @@ class Log:
             messages = [event for event in events if self._check(event.error()) is None]
             if messages or not events:
                 return messages
+
+    def _ask[T](self, question: Callable[..., T]) -> T:
+        """A partition or a group that is new, or is moving, takes a moment to answer."""
+        deadline = time.monotonic() + self._timeout
+        while True:
+            try:
+                return question(timeout=self._timeout)
+            except KafkaException as failure:
+                self._check(failure.args[0])
+                if time.monotonic() > deadline:
+                    raise self._silence() from failure
+                time.sleep(0.1)
 
     def _next(self) -> Message | None:
         """The next message, or None at the partition's end."""
