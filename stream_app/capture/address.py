@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from stream_app.errors import StridulaError
 
-SCHEMES = ("http", "https", "rtsp", "rtsps")
+SCHEMES = ("http", "https", "rtsp", "rtsps", "mqtt", "mqtts")
 
 
 def is_url(source: str) -> bool:

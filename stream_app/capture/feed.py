@@ -25,7 +25,8 @@ class Stopped(Exception):
 class Feed:
     """One source's way into the sink at `destination`, and how it has fared.
 
-    `expected_rate` is the model's, if that is known. If `is_repeatable`, a file is the same run
+    The `expected` rate and channels are the model's, if that is known.
+    If `is_repeatable`, a file is the same run
     each time, so that its results count as repeats.
     """
 
@@ -35,6 +36,7 @@ class Feed:
     stop: threading.Event
     destination: str = ""
     expected_rate: float | None = None
+    expected_channels: tuple[str, ...] = ()
     is_repeatable: bool = False
     seconds: float = 0.0
     streams: set[str] = field(default_factory=set)

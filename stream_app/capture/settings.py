@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 from msgspec.structs import replace
 
 from stream_app.capture.address import is_url, public_name
+from stream_app.capture.fields import Fields
 from stream_app.capture.sink import MAX_CHANNELS, MAX_NAME_BYTES, MAX_RATE
 from stream_app.errors import StridulaError
 from stream_app.recordings.zones import parse_zone
@@ -28,19 +29,21 @@ class Kind(StrEnum):
     PIPE = "standard input"
     CARD = "a sound card"
     URL = "a URL"
+    MQTT = "an MQTT topic"
 
 
 # An option that would be ignored is refused: `--rate` on a file does not resample it.
 _OPTIONS = {
-    Kind.FILE: {"speed", "timezone", *READING},
-    Kind.FOLDER: {"speed", "timezone", *READING, "follow", "settle", "state"},
-    Kind.PIPE: {"speed", "live", "rate", "channels", "encoding", "watchdog"},
-    Kind.CARD: {"live", "rate", "channels", "watchdog"},
-    Kind.URL: {"speed", "live", "watchdog"},
+    Kind.FILE: {"speed", "channel", "timezone", *READING},
+    Kind.FOLDER: {"speed", "channel", "timezone", *READING, "follow", "settle", "state"},
+    Kind.PIPE: {"speed", "live", "channel", "rate", "channels", "encoding", "watchdog"},
+    Kind.CARD: {"live", "channel", "rate", "channels", "watchdog"},
+    Kind.URL: {"speed", "live", "channel", "watchdog"},
+    Kind.MQTT: set(Fields.__struct_fields__),
 }
 
 
-class SourceSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SourceSettings(Fields, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Each field is the option of `send` with the same name."""
 
     source: Annotated[str, Meta(min_length=1)]
@@ -50,7 +53,7 @@ class SourceSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     timezone: str | None = None
     time_expansion: Annotated[float, Meta(gt=0, le=1000)] | None = None
     time_column: str | None = None
-    time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None
+    time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None  # type: ignore[assignment]
     decimal_mark: Literal[".", ","] | None = None
     follow: bool = False
     settle: Annotated[float, Meta(gt=0, le=86_400)] = 5.0
@@ -71,7 +74,7 @@ class SourceSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         if self.source.partition(":")[0] == CARD:
             return Kind.CARD
         if is_url(self.source):
-            return Kind.URL
+            return Kind.MQTT if self.source.strip().lower().startswith("mqtt") else Kind.URL
         return Kind.FOLDER if Path(self.source).is_dir() else Kind.FILE
 
     @property
@@ -79,7 +82,7 @@ class SourceSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         """The stream's name."""
         if self.stream is not None:
             return printable(self.stream)
-        if self.kind is Kind.URL:
+        if is_url(self.source):
             return public_name(self.source)
         if self.kind in (Kind.PIPE, Kind.CARD):
             # Stations that are set up alike must not share a name.
@@ -157,12 +160,14 @@ def _checked(own: dict[str, Any], defaults: dict[str, Any]) -> SourceSettings:
         raise StridulaError(str(error).replace("`$.", "`")) from None
     kind = settings.kind
     settings = replace(settings, follow=settings.follow and kind is Kind.FOLDER)
-    if kind is Kind.URL:
+    if is_url(settings.source):
         public_name(settings.source)
+    if kind is Kind.MQTT and settings.time_unit in ("min", "h"):
+        raise StridulaError("`time_unit` of an MQTT topic is s, ms, us or ns")
     if kind is Kind.FILE and not Path(settings.source).exists():
         shown = re.sub(r":.*@", ":***@", settings.source)  # a URL without its scheme
         raise StridulaError(f"{shown}: no such file or folder")
-    if unused := sorted(own.keys() - {"source", "stream", "channel"} - _OPTIONS[kind]):
+    if unused := sorted(own.keys() - {"source", "stream"} - _OPTIONS[kind]):
         raise StridulaError(f"the option `{unused[0]}` does not apply to {kind}: leave it out")
     if settings.timezone:
         parse_zone(settings.timezone)

@@ -78,7 +78,7 @@ def _run(feed: Feed) -> None:
 
 
 def _runner(settings: SourceSettings) -> Callable[[Feed], None]:
-    """FFmpeg and libsndfile are loaded only for the sources that need them."""
+    """Libraries are loaded only for the sources that need them."""
     match settings.kind:
         case Kind.PIPE:
             from stream_app.capture.pipe import send_pipe
@@ -88,6 +88,10 @@ def _runner(settings: SourceSettings) -> Callable[[Feed], None]:
             from stream_app.capture.network import send_url
 
             return send_url
+        case Kind.MQTT:
+            from stream_app.capture.mqtt import send_mqtt
+
+            return send_mqtt
         case Kind.CARD:
             return send_card
         case Kind.FOLDER if settings.follow:

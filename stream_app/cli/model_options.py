@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from stream_app.cli.timing_options import timing_options, with_timing
 from stream_app.errors import StridulaError
 
 if TYPE_CHECKING:
     from stream_app.model.model import Model
+
+type Load = Callable[[Path], Model]
 
 threshold_option = click.option(
     "--threshold",
@@ -23,38 +26,49 @@ threshold_option = click.option(
 )
 
 
-_path_argument = click.argument(
-    "model_path", metavar="MODEL", envvar="STRIDULA_MODEL", type=click.Path(path_type=Path)
-)
 
 
 def model_argument(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds MODEL and --threshold, passed as `model`."""
-
-    @_path_argument
-    @threshold_option
-    @wraps(command)
-    def with_model(model_path: Path, thresholds: tuple[str, ...], **options: Any) -> None:
-        command(model=open_model(model_path, thresholds), **options)
-
-    return with_model
+    """Adds MODEL and the options that adjust it, passed as `model`."""
+    return _adding_model(command, lambda path, load: {"model": load(path)})
 
 
 def model_file_argument(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds MODEL and --threshold, passed as a `model_file` that SIGHUP asks to reload."""
+    """Adds the same, passed as a `model_file` that SIGHUP asks to reload."""
 
-    @_path_argument
-    @threshold_option
-    @wraps(command)
-    def with_file(model_path: Path, thresholds: tuple[str, ...], **options: Any) -> None:
+    def reloading(path: Path, load: Load) -> dict[str, Any]:
         from stream_app.model.reloading import ModelFile
 
-        model_file = ModelFile(model_path, lambda path: open_model(path, thresholds))
+        model_file = ModelFile(path, load)
         if sys.platform != "win32":
             signal.signal(signal.SIGHUP, lambda *_: model_file.request())
-        command(model_file=model_file, **options)
+        return {"model_file": model_file}
 
-    return with_file
+    return _adding_model(command, reloading)
+
+
+def _adding_model(
+    command: Callable[..., Any], keywords: Callable[[Path, Load], dict[str, Any]]
+) -> Callable[..., Any]:
+    @click.argument(
+        "model_path", metavar="MODEL", envvar="STRIDULA_MODEL", type=click.Path(path_type=Path)
+    )
+    @threshold_option
+    @timing_options
+    @wraps(command)
+    def with_model(
+        model_path: Path,
+        thresholds: tuple[str, ...],
+        holds: tuple[str, ...],
+        lateness: float,
+        **options: Any,
+    ) -> None:
+        def load(path: Path) -> Model:
+            return with_timing(open_model(path, thresholds), holds, lateness)
+
+        command(**keywords(model_path, load), **options)
+
+    return with_model
 
 
 def open_model(path: Path, thresholds: tuple[str, ...]) -> Model:

@@ -38,6 +38,7 @@ def send(connection: Connection, buffer_mb: float, patience: float, given: dict[
       -                  WAV or raw PCM on standard input
       mic, mic:DEVICE    a sound card
       rtsp://, http://   a camera or an audio server
+      mqtt://HOST/TOPIC  sensor readings
       FILE.toml          several of these
 
     The exit status is 0 only if everything was delivered.

@@ -6,6 +6,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from stream_app.cli.field_options import field_options
 from stream_app.cli.kafka_options import Command, service_option
 
 _POSITIVE = click.FloatRange(0, min_open=True)
@@ -68,7 +69,7 @@ _OPTIONS = (
 )
 
 
-def source_options(command: Command) -> Command:
+def source_options(command: Command) -> Any:
     """Passes `source`, the command's own argument, and the options that were set, as `given`."""
 
     @wraps(command)
@@ -80,7 +81,9 @@ def source_options(command: Command) -> Command:
         given = {k: v for k, v in values.items() if origin(k) is not ParameterSource.DEFAULT}
         command(given=given, **options)
 
-    decorated: Command = with_given
+    decorated: Any = field_options(with_given)
+    # Tables have more units than messages do, so --time-unit is the one above.
+    decorated.__click_params__[:] = [p for p in decorated.__click_params__ if p.name != "time_unit"]
     for option in reversed(_OPTIONS):
         decorated = option(decorated)
     return decorated

@@ -46,6 +46,10 @@ def check_station(
             )
 
 
+def _has_spoken(feed: Feed) -> bool:
+    return feed.is_live or feed.seconds > 0
+
+
 class Station:
     def __init__(self, hub: Hub, buffer: SampleBuffer, folder: Path, model_file: ModelFile) -> None:
         self._hub, self._buffer, self._folder, self._model_file = hub, buffer, folder, model_file
@@ -79,6 +83,8 @@ class Station:
                 self._inbox,
                 [self._with_ledger(settings) for settings in sources],
                 expected_rate=self._model_file.model.rate,
+                expected_channels=self._model_file.model.channels,
+                destination=str(self._folder.absolute()),
                 is_repeatable=True,
             )
             self._feeds = {feed.stream: feed for feed in sending.feeds}
@@ -92,18 +98,18 @@ class Station:
     def _is_watched(self, station: str, heard_ms: int) -> bool:
         """A recording that is through is not missed, nor is a source of earlier days."""
         for feed in self._feeds.values():
-            if station in feed.streams or (station == feed.stream and not feed.seconds):
+            if station in feed.streams or (station == feed.stream and not _has_spoken(feed)):
                 return feed.is_live or feed.failed or not feed.is_done
-        return heard_ms >= self._started_ms and station not in self._feeds
+        return heard_ms > self._started_ms
 
     def _tick(self) -> None:
         feeds = self._feeds.values()
-        if all(feed.is_done and feed.failed and not feed.seconds for feed in feeds):
+        if all(feed.is_done and feed.failed and (feed.is_live or not feed.seconds) for feed in feeds):
             raise StridulaError("there is nothing to listen to")
         for name, feed in self._feeds.items():
             self._hub.report(("source", name), feed.trouble and f"{name}: {feed.trouble}.")
             is_overdue = now_ms() - self._started_ms > 1000 * SILENT_AFTER_S
-            is_missed = not feed.seconds and (feed.trouble or is_overdue)
+            is_missed = not _has_spoken(feed) and (feed.trouble or is_overdue)
             if is_missed and self._hub.board.since(name, 0)[0] is None:
                 self._hub.board.remember([(name, self._started_ms)])
             if feed.is_done and self._inbox.is_empty and name not in self._ended:

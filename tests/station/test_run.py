@@ -7,21 +7,24 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 import numpy as np
 import pytest
 import soundfile
+from paho.mqtt import publish
 
 from stream_app.model.store import save_model
 from stream_app.synthetic import SPECIES
 from stream_app.training.learn import train
 from tests.capture.test_same_as_classify import by_file, write_songs, write_tables
 from tests.cli.test_documentation import blocks, commands
-from tests.support.environment import ROOT, STRIDULA, run_stridula
+from tests.support.broker import free_port
+from tests.support.environment import ROOT, STRIDULA, program, run_stridula
 from tests.support.media_servers import RATE, serving
-from tests.support.models import cricket_examples
+from tests.support.models import cricket_examples, movement
 from tests.support.stations import StationProcess, song, stored, webhook
 
 GUIDE = ROOT / "docs" / "station.md"
@@ -206,3 +209,24 @@ def test_systemd_accepts_the_unit(tmp_path):
     (path := tmp_path / "stridula.service").write_text(re.sub(r"/opt/\S*", STRIDULA[0], unit))
     done = subprocess.run(["systemd-analyze", "verify", path], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_station_takes_readings_from_mqtt(sensor_model_path, tmp_path):
+    port, walk = free_port(), movement("walk", 30, seed=10, start_s=1_780_000_000)
+    server = subprocess.Popen([program("mosquitto"), "-p", str(port)], stderr=subprocess.PIPE)
+    rows = [
+        dict(zip(walk.names, values, strict=True), time=time)
+        for time, values in zip(walk.times.tolist(), walk.values.tolist(), strict=True)
+    ]
+    source = f"mqtt://127.0.0.1:{port}/plant/#"
+    with server, ExitStack() as stack:
+        stack.callback(server.kill)
+        station = stack.enter_context(StationProcess(sensor_model_path, source, cwd=tmp_path))
+        assert any(b"stridula" in line for line in server.stderr)
+        station.until(
+            lambda: publish.single("plant/p7", json.dumps(rows), 1, hostname="127.0.0.1", port=port)
+            or station.sounds()
+        )
+        assert {(each["station"], each["label"]) for each in station.sounds()} == {
+            ("plant/p7", "walk")
+        }
