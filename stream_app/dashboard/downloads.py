@@ -1,31 +1,28 @@
 """The files that the page hands out: detections as CSV, and sound that is fit to listen to."""
 
 import io
-import zlib
 from collections.abc import Generator
 from datetime import UTC, datetime
 from itertools import islice
 
-import msgspec
 import numpy as np
 
 from stream_app.history.database import Database
 from stream_app.history.joining import as_floats
 from stream_app.history.search import Filter, oldest_first
-from stream_app.history.sounds import Sound
+from stream_app.history.sounds import Sound, unpack
 from stream_app.model.inputs import Chunk
-from stream_app.model.results import Record
 from stream_app.recordings.clips import wav_bytes
 from stream_app.recordings.tables import write_csv
 
 HEADER = (
     *("station", "start", "end", "label", "predicted", "confidence", "reviewed", "continues"),
-    *("run", "start_s", "end_s", "model", "id"),
+    *("run", "start_s", "end_s", "model", "id", "low_hz", "high_hz"),
+    *("missing", "departure", "departing"),
 )
 SLOWEST_RATE = 8000  # what every browser plays
 MAX_GAIN = 100
 _ROWS_AT_ONCE = 1000
-_decoder = msgspec.json.Decoder(Record)
 
 
 def csv_blocks(database: Database, which: Filter) -> Generator[bytes]:
@@ -41,11 +38,13 @@ def csv_blocks(database: Database, which: Filter) -> Generator[bytes]:
 
 
 def _row(sound: Sound, message: bytes) -> tuple[object, ...]:
-    record = _decoder.decode(zlib.decompress(message))
+    record = unpack(message)
     return (
         *(sound.station, _iso(record.start), _iso(record.end), sound.label, sound.predicted),
         *(sound.confidence, sound.reviewed, sound.continues),
         *(record.run, record.start_s, record.end_s, record.model, record.id),
+        *(record.low_hz, record.high_hz, "|".join(record.missing)),
+        *(record.departure, "|".join(record.departing)),
     )
 
 

@@ -20,7 +20,7 @@ HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
         " media-src blob:; connect-src 'self'; base-uri 'none'; form-action 'self';"
-        " frame-ancestors 'none'; require-trusted-types-for 'script'"
+        " frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types lit-html"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",

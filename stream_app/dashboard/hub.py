@@ -6,12 +6,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from sqlite3 import OperationalError
 
-from stream_app.dashboard.board import MAX_STATIONS, Board, now_ms
+from stream_app.dashboard.board import MAX_STATIONS, Board
 from stream_app.dashboard.unknown import UnknownSampler
 from stream_app.errors import StridulaError
 from stream_app.history.clips import SampleSource
 from stream_app.history.data_folder import History
-from stream_app.model.results import Detection, Result
+from stream_app.history.sounds import now_ms
+from stream_app.model.results import Detection, Result, Status
 
 RETRY_S = 2
 NOTE_LISTENING_EVERY_S = 5  # one write for many results spares a station's memory card
@@ -26,7 +27,10 @@ type Feed = Callable[[], Iterator[float]]
 class Hub:
     """Safe to share between threads."""
 
-    def __init__(self, history: History, samples: SampleSource, address: str) -> None:
+    def __init__(
+        self, history: History, samples: SampleSource, address: str, *, of_files: bool
+    ) -> None:
+        self.of_files = of_files  # hits in recordings, and not stations
         self.history, self.samples, self.address = history, samples, address
         self.board = Board()
         self.board.remember(history.stations(MAX_STATIONS))
@@ -42,6 +46,9 @@ class Hub:
         stamped = [(result, now) for result in results]
         self.board.add(stamped)
         self._unnoted.extend(stamped)
+
+    def add_statuses(self, statuses: Iterable[Status]) -> None:
+        self.board.add_statuses((status, now_ms()) for status in statuses)
 
     def add_detections(self, detections: Iterable[Detection]) -> list[int]:
         """Store detections that were made just now, and give the numbers of the new ones."""
@@ -69,6 +76,11 @@ class Hub:
         while True:
             was_busy = self.history.keep_wanted_clip(samples) | sampler.step()
             yield 0.02 if was_busy else 0.2
+
+    def forget_after(self, days: float) -> Iterator[float]:
+        while True:
+            self.history.forget_before(now_ms() - round(days * 86_400_000))
+            yield 3600
 
     def close(self) -> None:
         self._stopping.set()

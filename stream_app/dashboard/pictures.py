@@ -5,8 +5,8 @@ from msgspec import Struct
 from numpy.lib.stride_tricks import sliding_window_view
 
 from features.arrays import Floats
-from stream_app.history.joining import Samples, as_floats, extent
-from stream_app.model.inputs import Chunk, Readings
+from stream_app.history.joining import as_floats
+from stream_app.model.inputs import Chunk, Readings, Samples, extent
 
 FRAME = 512
 FLOOR_DB = -127.5  # a level is a byte, in half decibels above this

@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -28,6 +29,7 @@ class PageOptions(TypedDict, total=False):
     port: int
     token: str | None
     clip_limit_bytes: int
+    keep_days: float | None
 
 
 @contextmanager
@@ -39,15 +41,22 @@ def serve_page(
     port: int = 0,
     token: str | None = None,
     clip_limit_bytes: int = 2 * 10**9,
+    keep_days: float | None = None,
+    reviews: Path | None = None,
 ) -> Iterator[Hub]:
-    """Serve the page from threads of its own for the length of the block. The caller feeds it."""
+    """Serve the page from threads of its own for the length of the block.
+
+    The caller feeds it. `reviews` is given for hits in recordings, and is where their reviews go.
+    """
     check_exposure(host, token)
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/"
-        history = stack.enter_context(closing(History(folder, clip_limit_bytes)))
-        hub = stack.enter_context(closing(Hub(history, samples, address)))
+        history = stack.enter_context(closing(History(folder, clip_limit_bytes, reviews)))
+        hub = stack.enter_context(closing(Hub(history, samples, address, of_files=bool(reviews))))
+        if keep_days is not None:
+            hub.run(partial(hub.forget_after, keep_days))
         api = stack.enter_context(closing(Api(hub)))
         stack.enter_context(_serving(_application(api, token), listener))
         yield hub
@@ -76,7 +85,8 @@ def _application(api: Api, token: str | None) -> web.Application:
     app = web.Application(client_max_size=MAX_BODY_BYTES)
     guard(app, token)
     app.add_routes(api.routes())
-    app.add_routes(_file(f"/static/{path.name}", path) for path in STATIC.iterdir())
+    files = [path for path in STATIC.rglob("*") if path.is_file()]
+    app.add_routes(_file(f"/static/{path.relative_to(STATIC).as_posix()}", path) for path in files)
     app.add_routes([_file("/", STATIC / "index.html"), _file(SIGN_IN, STATIC / "sign-in.html")])
     return app
 
@@ -94,7 +104,8 @@ def _file(address: str, path: Path) -> web.RouteDef:
 @contextmanager
 def _serving(app: web.Application, listener: socket.socket) -> Iterator[None]:
     loop = asyncio.new_event_loop()
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    # A request that the page has given up must not keep its place in the queue for samples.
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
     thread = threading.Thread(target=loop.run_forever, daemon=True)
 
     async def start() -> None:

@@ -9,13 +9,13 @@ from datetime import timedelta
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from stream_app.dashboard.board import Board, now_ms
+from stream_app.dashboard.board import Board
 from stream_app.dashboard.pictures import decibels
 from stream_app.history.clips import POST_ROLL_S, PRE_ROLL_S, SampleSource
 from stream_app.history.data_folder import History
-from stream_app.history.joining import Samples, extent, join
-from stream_app.history.sounds import SAMPLED, add_sound
-from stream_app.model.inputs import Readings
+from stream_app.history.joining import join
+from stream_app.history.sounds import SAMPLED, add_sound, now_ms
+from stream_app.model.inputs import Readings, Samples, extent
 from stream_app.model.results import UNKNOWN, Detection, Result
 
 MAX_WAITING = 500
@@ -47,8 +47,7 @@ def standing_out(samples: Samples) -> float | None:
 
 class UnknownSampler:
     def __init__(self, history: History, board: Board, samples: SampleSource) -> None:
-        self._database, self._clips = history.database, history.clips
-        self._board, self._samples = board, samples
+        self._history, self._board, self._samples = history, board, samples
         self._next_look: dict[str | None, float] = {}
 
     def step(self) -> bool:
@@ -81,11 +80,11 @@ class UnknownSampler:
         first_s, last_s = extent(heard)
         start_s = max(min(middle_s - length / 2, last_s - length), first_s)
         sound = self._describe(latest, start_s, min(start_s + length, last_s))
-        with self._database.writing() as db:
+        with self._history.database.writing() as db:
             number = add_sound(db, sound, now_ms())
         clip = join(messages, sound.start_s - PRE_ROLL_S, sound.end_s + POST_ROLL_S)
         if number is not None and clip is not None:
-            self._clips.save(number, clip)
+            self._history.clips.save(number, clip)
         self._drop_surplus()
         return True
 
@@ -109,6 +108,7 @@ class UnknownSampler:
             end=end,
             label=UNKNOWN,
             confidence=latest.confidence,
+            reason=nearest.reason if nearest else latest.reason,
             continues=False,
             profile={"memberships": memberships},
             template={},
@@ -116,14 +116,13 @@ class UnknownSampler:
 
     def _drop_surplus(self) -> None:
         """The station with most waiting gives up its oldest, so a noisy one crowds no other out."""
-        with self._database.writing() as db:
+        with self._history.database.writing() as db:
             waiting = db.execute(
                 "SELECT count(*), min(id) FROM sounds INDEXED BY by_kind WHERE kind = 'unknown'"
                 " GROUP BY station ORDER BY 1 DESC, 2"
             ).fetchall()
             if sum(count for count, _ in waiting) > MAX_WAITING:
-                self._clips.remove(db, waiting[0][1])
-                db.execute("DELETE FROM sounds WHERE id = ?", (waiting[0][1],))
+                self._history.remove_unreviewed(db, waiting[0][1])
 
 
 def _length(latest: Result) -> float:

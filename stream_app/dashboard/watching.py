@@ -9,13 +9,12 @@ from typing import Unpack
 
 from stream_app.dashboard.hub import Hub
 from stream_app.dashboard.server import PageOptions, serve_page
-from stream_app.history.joining import Samples
 from stream_app.kafka.archive import Archive
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.follower import BATCH, Bookmark, follow
 from stream_app.kafka.topics import Topic
-from stream_app.model.inputs import Position
-from stream_app.model.results import Detection, Record, Result
+from stream_app.model.inputs import Position, Samples
+from stream_app.model.results import Detection, Record, Result, Status
 
 
 class KafkaSamples:
@@ -53,6 +52,7 @@ def watch_kafka(
         hub.run(partial(_detections, hub, results, archive))
         hub.run(partial(_listening, hub, results))
         hub.run(partial(_live, hub, results))
+        hub.run(partial(_statuses, hub, results))
         hub.run(partial(_clips, hub, archive, clip_bytes_per_s))
         yield hub
 
@@ -86,6 +86,12 @@ def _listening(hub: Hub, results: Connection) -> Iterator[float]:
 def _live(hub: Hub, results: Connection) -> Iterator[float]:
     for batch in follow(results, Result, None):
         hub.board.add(batch.records)
+        yield 0
+
+
+def _statuses(hub: Hub, results: Connection) -> Iterator[float]:
+    for batch in follow(results, Status, None):
+        hub.board.add_statuses(batch.records)
         yield 0
 
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import shutil
 import threading
 from collections import defaultdict, deque
 from pathlib import Path
@@ -13,8 +14,8 @@ import numpy as np
 from stream_app.errors import InputError
 from stream_app.files import atomic_path
 from stream_app.history.database import Database
-from stream_app.history.joining import Samples, extent, join, overlap
-from stream_app.model.inputs import Chunk, Position, Readings
+from stream_app.history.joining import join, overlap
+from stream_app.model.inputs import Chunk, Position, Readings, Samples, extent
 from stream_app.model.results import Detection, Record
 from stream_app.recordings.clips import wav_bytes
 from stream_app.recordings.sources import open_source
@@ -22,13 +23,15 @@ from stream_app.recordings.tables import write_csv
 
 PRE_ROLL_S = 2.0
 POST_ROLL_S = 1.0
+RESERVE_BYTES = 200 * 10**6  # left free for detections: this holds some 200,000
 _TRIM_TO = 0.95  # of the limit, so that not every new clip calls for a count
 
 
 class SampleSource(Protocol):
     """Where samples can be had again: Kafka, a station's memory, or recordings.
 
-    Several threads ask at once. A `StridulaError` means that it cannot answer just now.
+    Several threads ask at once. An `InputError` is about one record; any other `StridulaError`
+    means that nothing can be had just now.
     """
 
     def around(self, record: Record, start_s: float, end_s: float) -> list[Samples]:
@@ -49,10 +52,10 @@ def fetch_clip(source: SampleSource, detection: Detection) -> Samples | None:
     return clip
 
 
-def clip_file(clip: Samples) -> tuple[str, bytes]:
+def clip_file(clip: Samples, source: str | None = None) -> tuple[str, bytes]:
     """The suffix and content of a file that `stridula train` reads."""
     if isinstance(clip, Chunk):
-        return ".wav", wav_bytes(clip.samples, clip.rate)
+        return ".wav", wav_bytes(clip.samples, clip.rate, source=source)
     text = io.StringIO()
     rows = np.column_stack([clip.times, clip.values]).tolist()
     write_csv(text, [("time_s", *clip.names)])
@@ -69,7 +72,7 @@ class ClipStore:
         self._limit = limit_bytes
         self._lock = threading.Lock()
         self._held = 0
-        self._trim()
+        self._trim(limit_bytes)
 
     def load(self, sound: int) -> Samples | None:
         """A stored clip, on the clock of the sound's `start_s`."""
@@ -89,9 +92,16 @@ class ClipStore:
     def has(self, sound: int) -> bool:
         return self._stored(sound) is not None
 
-    def save(self, sound: int, clip: Samples) -> None:
-        suffix, content = clip_file(clip)
+    def save(
+        self, sound: int, clip: Samples, source: str | None = None, *, reviewed: bool = False
+    ) -> None:
+        """On a nearly full disk, clips that nobody has reviewed give way to detections."""
+        suffix, content = clip_file(clip, source)
         with self._lock:
+            if (lacking := self._lacking()) > 0:
+                self._trim(self._held - 2 * lacking)
+                if self._lacking() > 0 and not reviewed:
+                    return
             with atomic_path(self.folder / f"{sound}{suffix}") as scratch:
                 scratch.write_bytes(content)
             with self._database.writing() as db:
@@ -99,7 +109,7 @@ class ClipStore:
                 db.execute("INSERT OR REPLACE INTO clips VALUES (?, ?, ?, ?)", row)
             self._held += len(content)
             if self._held > self._limit:
-                self._trim()
+                self._trim(self._limit)
 
     def remove(self, db: Connection, sound: int) -> None:
         for (file,) in db.execute("SELECT file FROM clips WHERE sound = ?", (sound,)).fetchall():
@@ -113,7 +123,10 @@ class ClipStore:
             return None
         return self.folder / row[0], row[1]
 
-    def _trim(self) -> None:
+    def _lacking(self) -> int:
+        return RESERVE_BYTES - shutil.disk_usage(self.folder.parent).free
+
+    def _trim(self, limit: int) -> None:
         """Remove the oldest clips of whichever class takes most room, so rare ones stay longest."""
         clips: dict[str, deque[tuple[int, int]]] = defaultdict(deque)
         room: dict[str, int] = defaultdict(int)
@@ -125,7 +138,7 @@ class ClipStore:
                 clips[label].append((sound, size))
                 room[label] += size
             self._held = sum(room.values())
-            target = self._limit * _TRIM_TO if self._held > self._limit else self._limit
+            target = max(limit * _TRIM_TO if self._held > limit else limit, 0)
             while self._held > target:
                 label = max(room, key=room.__getitem__)
                 sound, size = clips[label].popleft()

@@ -2,16 +2,17 @@
 
 import sqlite3
 import threading
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from stream_app.errors import StridulaError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 # Times are Unix milliseconds.
-SCHEMA = f"""
+VERSION_1 = """
 BEGIN;
 CREATE TABLE sounds (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -24,7 +25,7 @@ CREATE TABLE sounds (
     confidence REAL NOT NULL,
     continues INTEGER NOT NULL,
     label TEXT NOT NULL,            -- the reviewer's label, or until then the model's
-    kind TEXT NOT NULL,             -- detection, unknown or background, according to the label
+    kind TEXT NOT NULL,             -- see `Kind`
     reviewed INTEGER NOT NULL DEFAULT 0,
     encounter INTEGER,              -- the first sound of the same bout; NULL on that sound itself
     message BLOB NOT NULL           -- the detection as JSON, compressed with zlib
@@ -44,7 +45,7 @@ CREATE TABLE listening (
 ) WITHOUT ROWID;
 CREATE INDEX by_end ON listening (end_ms, start_ms);
 
--- Sounds whose samples are still to be fetched from Kafka, and those whose samples are on disk.
+-- Sounds whose samples are still to be fetched, and those whose samples are on disk.
 CREATE TABLE wanted (label TEXT, sound INTEGER, PRIMARY KEY (label, sound)) WITHOUT ROWID;
 CREATE TABLE clips (
     sound INTEGER PRIMARY KEY REFERENCES sounds,
@@ -58,7 +59,26 @@ CREATE TABLE bookmarks (
     topic TEXT, partition INTEGER, offset INTEGER NOT NULL, checksum INTEGER NOT NULL,
     PRIMARY KEY (topic, partition)
 ) WITHOUT ROWID;
-PRAGMA user_version = {SCHEMA_VERSION};
+PRAGMA user_version = 1;
+COMMIT;
+"""
+
+# A worker replays only what it had not finished, so only the latest sounds need their place.
+VERSION_2 = """
+BEGIN;
+ALTER TABLE sounds ADD stored_ms INTEGER;
+ALTER TABLE sounds ADD model TEXT;
+ALTER TABLE sounds ADD run TEXT;
+ALTER TABLE sounds ADD from_s REAL;  -- Unix time or, without a clock, the seconds of the run
+ALTER TABLE sounds ADD to_s REAL;
+UPDATE sounds SET (model, run, from_s, to_s) = (
+    SELECT json_extract(sent, '$.model'), coalesce(json_extract(sent, '$.run'), ''),
+        iif(timed, start_ms / 1e3, json_extract(sent, '$.start_s')),
+        iif(timed, end_ms / 1e3, json_extract(sent, '$.end_s'))
+    FROM (SELECT unpacked(message) AS sent)
+) WHERE id > (SELECT max(id) FROM sounds) - 100000;
+CREATE INDEX by_place ON sounds (station, run, predicted, to_s) WHERE to_s IS NOT NULL;
+PRAGMA user_version = 2;
 COMMIT;
 """
 
@@ -107,5 +127,6 @@ class Database:
             )
         self._writer.execute("PRAGMA journal_mode = WAL")
         self._writer.execute("PRAGMA cache_size = -32000")
-        if version == 0:
-            self._writer.executescript(SCHEMA)
+        self._writer.create_function("unpacked", 1, lambda blob: zlib.decompress(blob).decode())
+        for step in (VERSION_1, VERSION_2)[version:]:
+            self._writer.executescript(step)

@@ -7,18 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from features.arrays import Floats
-from stream_app.model.inputs import Chunk, Readings
+from stream_app.model.inputs import Chunk, Readings, Samples, extent
 
 _SOUND_CHANNELS = {"left", "right"}
-
-type Samples = Chunk | Readings
-
-
-def extent(samples: Samples) -> tuple[float, float]:
-    """The seconds that samples span, on the clock of a result's `start_s`."""
-    if isinstance(samples, Readings):
-        return float(samples.times.min()), float(samples.times.max())
-    return samples.offset / samples.rate, (samples.offset + len(samples.samples)) / samples.rate
 
 
 def is_sound(samples: Samples) -> bool:

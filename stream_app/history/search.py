@@ -22,6 +22,14 @@ CONDITIONS = {
     "reviewed": "reviewed = 1",
 }
 
+type Order = Literal["best", "unsure", "random"]
+# A hit's `uid` is a digest, so its order is as good as random, and the same each time.
+ORDERS = {
+    "best": ("confidence", "<", "DESC"),
+    "unsure": ("confidence", ">", "ASC"),
+    "random": ("uid", ">", "ASC"),
+}
+
 
 class Filter(Struct, frozen=True, kw_only=True):
     """Which sounds are meant: those that start from `since` up to but not including `until`."""
@@ -31,15 +39,18 @@ class Filter(Struct, frozen=True, kw_only=True):
     label: str | None = None
     since: Instant = EARLIEST_MS
     until: Instant = LATEST_MS
+    least: float | None = None  # confidence
 
-    def rows(self) -> str:
+    def rows(self, index: str | None = None) -> str:
         """The FROM and WHERE of a query, but for the times. Values are left as parameters."""
         named = [name for name in ("station", "label") if getattr(self, name) is not None]
-        index = "by_review" if self.show == "reviewed" else "by_" + ("_".join(named) or "kind")
+        usual = "by_review" if self.show == "reviewed" else "by_" + ("_".join(named) or "kind")
         conditions = [CONDITIONS[self.show], *(f"{name} = :{name}" for name in named)]
-        return f"FROM sounds INDEXED BY {index} WHERE {' AND '.join(conditions)}"
+        conditions += ["confidence >= :least"] * (self.least is not None)
+        index = f"INDEXED BY {usual}" if index is None else index
+        return f"FROM sounds {index} WHERE {' AND '.join(conditions)}"
 
-    def values(self, **more: int) -> dict[str, str | int | None]:
+    def values(self, **more: int) -> dict[str, str | float | None]:
         return {name: getattr(self, name) for name in self.__struct_fields__} | more
 
 
@@ -54,6 +65,42 @@ def newest_first(
         which.values(start_ms=start_ms, sound=sound, limit=limit),
     )
     return [Sound(*row) for row in rows]
+
+
+def in_order(db: Connection, which: Filter, order: Order, limit: int, after: int) -> list[Sound]:
+    """One page of hits, whose indexes `store_hits` adds; `after` is the previous page's last."""
+    key, beyond, direction = ORDERS[order]
+    rest = f"AND ({key}, id) {beyond} (SELECT {key}, id FROM sounds WHERE id = :after)"
+    rows = db.execute(
+        f"SELECT {COLUMNS} {which.rows('')} AND start_ms >= :since AND start_ms < :until"
+        f" {rest if after else ''} ORDER BY {key} {direction}, id {direction} LIMIT :limit",
+        which.values(after=after, limit=limit),
+    )
+    return [Sound(*row) for row in rows]
+
+
+def count_newer(db: Connection, which: Filter, number: int) -> int:
+    """How many have arrived after the sound with this number."""
+    query = (
+        f"SELECT count(*) {which.rows('NOT INDEXED')}"
+        " AND id > :number AND start_ms >= :since AND start_ms < :until"
+    )
+    return int(db.execute(query, which.values(number=number)).fetchone()[0])
+
+
+def beside(db: Connection, sound: Sound) -> list[tuple[Sound, bytes]]:
+    """The station's detections that begin nearest to this one, on either side."""
+    query = (
+        f"SELECT {COLUMNS}, message FROM sounds INDEXED BY by_station WHERE station = ?"
+        " AND kind = 'detection' AND id != ? AND start_ms {} ? ORDER BY start_ms {} LIMIT 30"
+    )
+    return [
+        (Sound(*columns), message)
+        for side in (("<", "DESC"), (">=", "ASC"))
+        for *columns, message in db.execute(
+            query.format(*side), (sound.station, sound.id, sound.start_ms)
+        )
+    ]
 
 
 def oldest_first(db: Connection, which: Filter) -> Iterator[tuple[Sound, bytes]]:

@@ -12,10 +12,15 @@ def field(connection):
 
 
 @pytest.fixture
-def client(connection, field, tmp_path):
+def hub(connection, field, tmp_path):
     """A running page, with its data in `tmp_path / "data"`."""
-    with watch_kafka(connection, tmp_path / "data") as hub:
-        yield Client(hub.address)
+    with watch_kafka(connection, tmp_path / "data") as running:
+        yield running
+
+
+@pytest.fixture
+def client(hub):
+    return Client(hub.address)
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +31,21 @@ def browser():
 
 @pytest.fixture
 def page(browser):
+    yield from open_tab(browser)
+
+
+@pytest.fixture
+def phone(browser):
+    yield from open_tab(
+        browser, viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True
+    )
+
+
+def open_tab(browser, **device):
     """A tab in London. A script's error or a breach of the content policy fails the test."""
-    expect.set_options(timeout=60_000)
-    with browser.new_context(locale="en-GB", timezone_id="Europe/London") as context:
-        context.set_default_timeout(60_000)
+    expect.set_options(timeout=30_000)
+    with browser.new_context(locale="en-GB", timezone_id="Europe/London", **device) as context:
+        context.set_default_timeout(30_000)
         tab, faults = context.new_page(), []
         tab.on("pageerror", faults.append)
         tab.on("console", lambda line: is_fault(line) and faults.append(line.text))

@@ -3,8 +3,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from stream_app.dashboard import board as board_module
-from stream_app.dashboard.board import Board, now_ms
-from tests.support.field import result
+from stream_app.dashboard.board import Board
+from stream_app.history.sounds import now_ms
+from stream_app.model.results import Cause
+from tests.support.field import fault, result
 
 
 @pytest.mark.parametrize(
@@ -52,3 +54,19 @@ def test_the_board_is_bounded_and_keeps_the_latest(monkeypatch):
     board.add((result(name), now_ms()) for name in "abcad")
     board.remember([("e", 0)])
     assert sorted(status.name for status in board.statuses()) == ["a", "c", "d"]
+
+
+def test_a_fault_is_shown_until_it_is_mended_or_the_station_stops_sending():
+    board, now = Board(), now_ms()
+
+    def shown():
+        return [(status.state, status.cause, status.has_results) for status in board.statuses()]
+
+    board.add_statuses([(fault("pond", "Long ago."), now - 600_000)])
+    assert shown() == [("silent", None, False)]
+    board.add_statuses([(fault("pond", "Stopped."), now), (fault("pond", "Older."), now - 1)])
+    assert shown() == [("stalled", "Stopped.", False)]
+    board.add([(result(), now)])
+    assert shown() == [("live", "Stopped.", True)]
+    board.add_statuses([(fault("pond", "", Cause.OK), now)])
+    assert shown() == [("live", None, True)]

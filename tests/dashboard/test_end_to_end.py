@@ -76,9 +76,10 @@ def test_reviewing_false_detections_and_retraining_removes_them(page, connection
         for station in page.locator(".list .where").all_inner_texts():
             expect(page.locator(".detail .over")).to_be_hidden()  # the clip has been drawn
             page.keyboard.press("c" if station == "meadow" else "b")
-        expect(page.locator(".list .tag")).to_have_count(rows.count())
+        manifest = data / "reviews" / "manifest.csv"
+        wait_for(lambda: manifest.exists() and len(read_manifest(manifest)) == rows.count())
 
-    entries = read_manifest(data / "reviews" / "manifest.csv")
+    entries = read_manifest(manifest)
     assert {(entry.group.split("/")[0], entry.span.label) for entry in entries} == {
         (station, MIMICKED if station == "meadow" else "background") for station in heard
     }
@@ -98,6 +99,7 @@ def test_a_sensors_detection_becomes_a_labelled_table(
     expect(page.get_by_role("button", name="Play")).to_be_hidden()
     page.keyboard.press("c")
     expect(page.locator(".list .tag")).to_have_text(["Confirmed"])
+    wait_for((tmp_path / "data" / "reviews" / "manifest.csv").exists)
     (example,) = load_examples([tmp_path / "data" / "reviews"])
     np.testing.assert_allclose(example.source.values, readings.values)
     (span,) = example.spans

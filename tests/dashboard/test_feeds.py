@@ -6,6 +6,7 @@ import signal
 import sqlite3
 from dataclasses import replace
 from datetime import UTC, datetime
+from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -92,7 +93,8 @@ def test_a_clip_that_the_limit_removed_is_fetched_again_to_be_reviewed(connectio
         client = Client(hub.address)
         (sound,) = client.sounds(1)
         assert client.get(f"sounds/{sound['id']}/picture")["end_s"] == 4
-        assert client.review(sound, "background")["warning"] is None
+        client.review(sound, "background")
+        wait_for((tmp_path / "reviews" / "manifest.csv").exists)
     (entry,) = read_manifest(tmp_path / "reviews" / "manifest.csv")
     assert (entry.span, soundfile.info(entry.path).duration) == (Span("background", 1, 3), 4)
 
@@ -101,7 +103,10 @@ def test_a_review_of_a_sound_whose_samples_are_gone_says_so(client, field, tmp_p
     sent = field.send(chunks_of("pond", hiss(4), run="a later run"))
     field.publish([detection(chunks=chunk_range(sent[0], sent[3]))])
     saved = client.review(client.sounds(1)[0], "Mole cricket")
-    assert "cannot be used for training" in saved["warning"]
+    with pytest.raises(HTTPError) as refusal:
+        client.get("sounds/1/picture")
+    with refusal.value as answer:
+        assert "not used for training" in answer.read().decode()
     assert saved["sound"]["label"] == "Mole cricket"
     assert not (tmp_path / "data" / "reviews").exists()
 
@@ -121,6 +126,7 @@ def test_a_sensors_detection_is_drawn_as_traces_and_reviewed_as_a_table(client, 
     drawn = client.get(f"sounds/{sound['id']}/picture")
     assert (drawn["type"], drawn["names"]) == ("Traces", ["x", "y"])
     client.review(sound, "Rattle")
+    wait_for((tmp_path / "data" / "reviews" / "manifest.csv").exists)
     (entry,) = read_manifest(tmp_path / "data" / "reviews" / "manifest.csv")
     assert entry.span == Span("Rattle", 2, 5)
     np.testing.assert_array_equal(open_source(entry.path).times, times.ravel()[100:401])

@@ -2,13 +2,24 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
+from stream_app.dashboard.server import serve_page
 from stream_app.dashboard.watching import watch_kafka
 from stream_app.recordings.manifests import read_manifest
-from tests.support.field import chunks_of, detection, hiss, result, wait_for, with_tone
+from tests.support.field import (
+    Client,
+    chunks_of,
+    detection,
+    fault,
+    hiss,
+    result,
+    wait_for,
+    with_tone,
+)
 
 BEGAN = datetime(2019, 6, 1, 21, 0, tzinfo=UTC)
 
@@ -26,6 +37,15 @@ COLUMNS = """(canvas, test) => {
   }
   return last < 0 ? null : [first / canvas.width, last / canvas.width];
 }"""
+ROWS_OF_BOX = """(canvas) => {
+  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  const rows = [];
+  for (let at = 0; at < data.length; at += 4) {
+    const share = at / 4 / canvas.width / canvas.height;
+    if (data[at] === 0x2f && data[at + 1] === 0xe3) rows.push(share);
+  }
+  return [rows[0], rows.at(-1)];
+}"""
 
 
 def test_an_empty_page_says_what_to_do_and_fills_by_itself(page, client, field):
@@ -37,32 +57,82 @@ def test_an_empty_page_says_what_to_do_and_fills_by_itself(page, client, field):
     expect(page.get_by_text("Nothing here")).to_be_visible()
     field.publish([detection()])
     expect(page.locator(".list .row")).to_contain_text(["Field cricket"])
-    expect(page.get_by_text("Kafka no longer holds its samples")).to_be_visible()
+    expect(page.get_by_text("A station may keep its sound to itself")).to_be_visible()
     votes = page.locator(".why tbody tr")
-    expect(votes).to_have_text(["spectrum80%70%", "rhythm0%60%"])
+    expect(votes).to_have_text([re.compile(r"spectrum\s+80%\s*$"), re.compile(r"rhythm\s+0%\s*$")])
     field.publish([detection(label="Mole cricket")])
     page.get_by_role("button", name="Show 1 new").click()
     expect(page.locator(".list .row")).to_have_count(2)
 
 
-def test_500_stations_can_be_searched_and_the_troubled_picked_out(page, client, field, monkeypatch):
+def test_500_stations_can_be_searched_and_the_troubled_picked_out(
+    page, hub, client, field, monkeypatch
+):
     monkeypatch.setattr("stream_app.dashboard.board.SILENT_AFTER_S", 600)
     now = datetime.now(UTC)
     field.publish([result(f"station-{number}") for number in range(497)])
     field.publish(
         [result("pond", label="Mole cricket"), result("late", began=now - timedelta(hours=22))]
     )
-    field.publish([result("lost")], timestamp=round(now.timestamp() - 3 * 3600) * 1000)
+    hub.board.remember([("lost", round(now.timestamp() - 3 * 3600) * 1000)])
     page.goto(client.address)
     cards = page.locator(".station")
     expect(cards).to_have_count(500)
     page.get_by_role("button", name="Behind").click()
-    expect(cards).to_have_text([re.compile("late.*22 h behind")])
+    expect(cards).to_have_text([re.compile("late.*22 h behind", re.S)])
     page.get_by_role("button", name="Silent").click()
-    expect(cards).to_have_text([re.compile("lost.*Last result 3 h ago")])
+    expect(cards).to_have_text([re.compile("lost.*Last result 3 h ago", re.S)])
     page.get_by_role("button", name="Stations").click()
     page.get_by_role("searchbox").fill("mole")
-    expect(cards).to_have_text([re.compile("pond.*Mole cricket.*90%")])
+    expect(cards).to_have_text([re.compile("pond.*Mole cricket.*90%", re.S)])
+
+
+def test_a_station_without_results_or_without_sound_is_shown(page, client, field):
+    field.publish([fault("pump", "Its clock has stopped.")])
+    both = {"Field cricket": 0.9, "Mole cricket": 0.7}
+    field.publish(
+        [result("hut", label="Field cricket", present=both, memberships=both), detection("hut")]
+    )
+    page.goto(client.address)
+    expect(page.locator(".station")).to_have_text(
+        [
+            re.compile("hut.*Live.*Field cricket.*90%.*Mole cricket.*70%", re.S),
+            re.compile("pump.*No results.*Its clock has stopped.*No result yet", re.S),
+        ]
+    )
+    page.locator(".station").first.click()
+    expect(page.locator(".membership .class")).to_have_text(list(both))
+    expect(page.get_by_text("may send only its results")).to_be_visible()
+
+
+def test_the_page_shows_what_decided_and_where(page, tmp_path):
+    samples = chunks_of("pond", hiss(8))
+    source = SimpleNamespace(around=lambda *_: samples)
+    decided = {"weights": {"spectrum": 0.04, "rhythm": 0.96}, "threshold": 0.55}
+    alarm = {"departure": 2.4, "departing": ("ax",), "missing": ("az",), "profile": {}}
+    with serve_page(tmp_path, source) as hub:
+        hub.add_detections(
+            [
+                detection("pond", 2, 4, low_hz=2000, high_hz=4000, began=BEGAN, **decided),
+                detection("pond", 3, 5, "Mole cricket", BEGAN, low_hz=5000, high_hz=6000),
+                detection("pump", label="unknown", began=BEGAN, **alarm),
+            ]
+        )
+        page.goto(f"{hub.address}#detections?sound=1")
+        rows = [re.compile(r"rhythm\s+96%\s+0%\s+60%"), re.compile(r"spectrum\s+4%\s+80%\s+70%")]
+        expect(page.locator(".why tbody tr")).to_have_text(rows)
+        expect(page.locator(".why")).to_contain_text("threshold 55%")
+        expect(page.locator(".detail .title")).to_contain_text("2 to 4 kHz")
+        expect(page.locator(".detail .over")).to_be_hidden()
+        assert page.locator(".clip").evaluate(ROWS_OF_BOX) == pytest.approx([0.5, 0.75], abs=0.02)
+        assert [box["label"] for box in Client(hub.address).get("sounds/1")["others"]] == [
+            "Mole cricket"
+        ]
+        page.get_by_role("combobox", name="Class").select_option("Alarm")
+        expect(page.locator(".why")).to_contain_text(
+            re.compile("2.4 from normal.*in ax.*without az", re.S)
+        )
+        assert ",2000.0,4000.0," in Client(hub.address).fetch("detections.csv").decode()
 
 
 def test_samples_and_memberships_share_a_time_axis(page, client, field):
@@ -97,8 +167,13 @@ def test_sounds_are_reviewed_from_the_keyboard(page, client, field, tmp_path):
     expect(tags).to_have_text(["Confirmed", "Confirmed", "Relabelled"])
     page.keyboard.press("u")
     expect(tags).to_have_text(["Confirmed", "Background", "Relabelled"])
-    entries = read_manifest(tmp_path / "data" / "reviews" / "manifest.csv")
-    assert [entry.span.label for entry in entries] == ["Field cricket", "background", "Jub"]
+    manifest, labels = (
+        tmp_path / "data/reviews/manifest.csv",
+        ["Field cricket", "background", "Jub"],
+    )
+    wait_for(
+        lambda: manifest.exists() and [e.span.label for e in read_manifest(manifest)] == labels
+    )
     page.get_by_label("Show").select_option("Not yet reviewed")
     expect(page.locator(".list .where")).to_have_text(["d"])
 
@@ -135,8 +210,8 @@ def test_activity_is_in_local_hours_and_leads_to_its_detections(page, client, fi
     with page.expect_download() as download:
         page.get_by_role("link", name="Export CSV").click()
     assert len(download.value.path().read_text().splitlines()) == 3
-    page.get_by_label("Until").focus()
-    for key in ("Tab", "Tab", "ArrowDown", "Enter"):  # a year earlier
+    page.get_by_label("Until date").focus()
+    for key in ("Tab", "Tab", "ArrowDown"):  # a year earlier
         page.keyboard.press(key)
     expect(page.get_by_text("Nothing here")).to_be_visible()
 

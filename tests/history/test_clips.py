@@ -10,6 +10,7 @@ import soundfile
 
 from stream_app.dashboard.downloads import for_listening
 from stream_app.history.data_folder import History
+from stream_app.history.sounds import now_ms
 from stream_app.model.inputs import Chunk, Readings, Span
 from stream_app.recordings.manifests import read_manifest
 from tests.support.field import RATE, detection, hiss, pcm, with_tone
@@ -111,3 +112,55 @@ def test_playback_is_slowed_loud_and_at_a_rate_that_browsers_play(rate, hz, slow
     assert len(heard) / heard_rate == slow
     assert np.abs(np.fft.rfft(heard)).argmax() / slow == hz / slow
     assert 0.6 < np.abs(heard).max() < 0.8
+
+
+def test_reviews_outlast_their_history(tmp_path):
+    with closing(History(tmp_path, 10**9)) as history:
+        history.review(keep(history, "=pond"), "Frog")
+        history.review(keep(history, "meadow"), "-Field cricket")
+        before = manifest(history)
+    clips = [entry.path.read_bytes() for entry in before]
+    (tmp_path / "history.sqlite").unlink()
+    for _ in range(2):
+        with closing(History(tmp_path, 10**9)) as history:
+            assert manifest(history) == before
+            other = Chunk(stream="barn", samples=pcm(hiss(5, seed=1)), rate=RATE, offset=8 * RATE)
+            number = keep(history, "barn", clip=other)
+            history.review(number, "Owl")
+            assert [entry.span.label for entry in manifest(history)[2:]] == ["Owl"]
+            history.review(number, None)
+    assert [entry.path.read_bytes() for entry in before] == clips
+
+
+def test_a_manifest_that_cannot_be_read_is_put_aside(tmp_path):
+    (tmp_path / "reviews").mkdir()
+    (tmp_path / "reviews" / "manifest.csv").write_text("path,label\nclips/1.wav,\n")
+    History(tmp_path, 0).close()
+    assert [path.read_text() for path in tmp_path.glob("reviews/*.damaged")] == [
+        "path,label\nclips/1.wav,\n"
+    ]
+
+
+def test_an_alarm_is_a_detection_and_confirming_it_does_not_teach_it_as_normal(history):
+    real, false = keep(history, label="unknown"), keep(history, start_s=900, label="unknown")
+    assert history.sound(real)[0].kind == history.review(real, "unknown").kind == "detection"
+    history.review(false, "normal")
+    assert [entry.span.label for entry in manifest(history)] == ["normal"]
+
+
+def test_on_a_nearly_full_disk_only_reviewed_clips_stay(history, monkeypatch):
+    reviewed, _ = keep(history), keep(history)
+    history.review(reviewed, "Frog")
+    monkeypatch.setattr("stream_app.history.clips.RESERVE_BYTES", 2**62)
+    keep(history)
+    assert [path.stem for path in history.clips.folder.iterdir()] == [str(reviewed)]
+
+
+def test_old_sounds_are_forgotten_by_when_they_came_unless_reviewed(history):
+    reviewed, other = keep(history), keep(history)
+    history.review(reviewed, "Frog")
+    history.forget_before(now_ms() - 60_000)
+    assert history.clips.has(other)
+    history.forget_before(now_ms() + 60_000)
+    assert [sound.id for sound, _ in history.detections_after(0, 9)] == [reviewed]
+    assert [path.stem for path in history.clips.folder.iterdir()] == [str(reviewed)]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from stream_app.errors import StridulaError
 from stream_app.history import listening, search
@@ -35,6 +36,21 @@ def test_a_repeat_is_stored_once_and_does_not_undo_a_review(history):
     add(history, [found])
     assert listed(history) == []
     assert [sound.label for sound in listed(history, show="reviewed")] == ["background"]
+
+
+@pytest.mark.parametrize("began", [BEGAN, None])
+def test_what_a_new_model_reads_again_is_listed_once(history, began):
+    add(history, [detection("pond", at, at + 4, began=began) for at in (0, 10, 20)])
+    history.review(2, "Frog")
+    again = [detection("pond", at, at + 4, began=began, model="new") for at in (10.5, 19.5)]
+    fresh = [
+        detection("pond", 23.5, 30, began=began, model="new"),
+        detection("pond", 20, 24, CLASSES[1], began, model="new"),
+        detection("pond", 20, 24, began=began, model="new", run="another"),
+        detection("meadow", 20, 24, began=began, model="new"),
+    ]
+    add(history, again + fresh, published_ms=3_600_000)
+    assert [found for _, found in history.detections_after(3, 99)] == fresh
 
 
 def test_detections_and_the_bookmark_are_stored_together_or_not_at_all(history):
@@ -133,7 +149,8 @@ def test_a_history_of_version_1_opens_whole(tmp_path):
         with history.database.reading() as db:
             which = Filter(since=BEGAN_MS, until=BEGAN_MS + QUARTER_MS)
             assert listening.seconds_by_quarter(db, which) == [60]
-        add(history, [found, detection(began=BEGAN)])
+        replayed = replace(found, id="another", model="new")
+        add(history, [found, replayed, detection(began=BEGAN)])
         assert len(listed(history)) == 3
     assert (tmp_path / "reviews" / "manifest.csv").read_text(encoding="utf-8").splitlines() == [
         "path,label,start_s,end_s,group",

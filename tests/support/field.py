@@ -6,7 +6,7 @@ import subprocess
 import urllib.parse
 import urllib.request
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import msgspec
@@ -16,12 +16,13 @@ from confluent_kafka import Producer
 from stream_app.kafka.messages import encode
 from stream_app.kafka.topics import Topic, ensure_topics
 from stream_app.model.inputs import Chunk
-from stream_app.model.results import ChunkRange, Detection, Result
+from stream_app.model.results import Cause, ChunkRange, Detection, Result, Status
 from tests.support import workers
 from tests.support.environment import STRIDULA
 
 RATE = 16_000
 CLASSES = ("Field cricket", "Mole cricket", "Tree cricket")
+TOPICS = {Result: Topic.MEMBERSHIPS, Detection: Topic.DETECTIONS, Status: Topic.STATUS}
 _numbers = itertools.count()
 wait_for = partial(workers.wait_for, what="the page")
 
@@ -75,12 +76,17 @@ def result(stream="pond", start_s=0.0, label="unknown", began=None, seconds=1, *
     return Result(**_record(stream, start_s, start_s + seconds, label, began) | degrees | changes)
 
 
+def fault(stream, reason, cause=Cause.CLOCK_STOPPED):
+    fixed = {"version": 1, "model": "test", "run": "run", "channels": (), "has_results": False}
+    return Status(stream=stream, time=datetime.now(UTC), cause=cause, reason=reason, **fixed)
+
+
 class Field:
     """Publishes to the topics of a connection. Each method returns once Kafka has the messages."""
 
     def __init__(self, connection, partitioner="murmur2_random"):
         self.connection = connection
-        ensure_topics(connection, Topic.CHUNKS, Topic.MEMBERSHIPS, Topic.DETECTIONS, timeout=60)
+        ensure_topics(connection, Topic.CHUNKS, *TOPICS.values(), timeout=60)
         self.producer = Producer(connection.client_config() | {"partitioner": partitioner})
 
     def send(self, items, **options):
@@ -109,8 +115,7 @@ class Field:
 
     def publish(self, records, **options):
         for record in records:
-            topic = Topic.DETECTIONS if isinstance(record, Detection) else Topic.MEMBERSHIPS
-            name = topic.under(self.connection.prefix)
+            name = TOPICS[type(record)].under(self.connection.prefix)
             self.producer.produce(name, msgspec.json.encode(record), record.stream, **options)
         assert self.producer.flush(60) == 0
 

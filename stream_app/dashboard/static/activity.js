@@ -1,9 +1,9 @@
 // Detections by hour and day, in the reader's time zone, with the hours nobody listened to.
 
 import { get, poll } from "./api.js";
-import { el, emptyState, fill, link } from "./dom.js";
-import { filterBar } from "./filters.js";
+import { filterBar, localTime } from "./filters.js";
 import { counted, date, duration, localInput, weekday } from "./format.js";
+import { emptyState, go, html, link } from "./view.js";
 
 const DAYS = 14;
 const QUARTER_MS = 15 * 60_000;
@@ -34,7 +34,7 @@ function byDayAndHour(since, { counts, listened_s, now }) {
 }
 
 function hourCell({ count, listened, passed }, day, hour, { most, usual, filter }) {
-  if (!passed && !count && !listened) return el("td.future");
+  if (!passed && !count && !listened) return html`<td class="future"></td>`;
   const summed = filter.station ? "" : ", summed over the stations";
   const effort = listened ? `listened for ${duration(listened)}${summed}` : "not listening";
   const title = `${weekday(day)}, ${twoDigits(hour)}:00: ${counted(count, "detection")}; ${effort}`;
@@ -42,15 +42,12 @@ function hourCell({ count, listened, passed }, day, hour, { most, usual, filter 
   const [from, to] = [hour, hour + 1].map((edge) => localInput(dayAt(day, 0, edge)));
   const href = link("detections", { ...filter, from, to });
   const text = count.toLocaleString("en", { notation: "compact" });
-  const cell = el(
-    "td",
-    { title, style: { "--strength": count ? 0.16 + 0.84 * strength : 0 } },
-    count > 0 && el("a", { href, ariaLabel: title }, text),
-  );
-  cell.classList.toggle("deaf", !listened && !count);
-  cell.classList.toggle("partial", listened > 0 && listened < 0.9 * usual * passed);
-  cell.classList.toggle("strong", strength > 0.55);
-  return cell;
+  const isPartial = listened > 0 && listened < 0.9 * usual * passed;
+  const kinds = [!listened && !count && "deaf", isPartial && "partial", strength > 0.55 && "strong"];
+  const style = `--strength: ${count ? 0.16 + 0.84 * strength : 0}`;
+  return html`<td title=${title} class=${kinds.filter(Boolean).join(" ")} .style=${style}>
+    ${count ? html`<a href=${href} aria-label=${title}>${text}</a>` : null}
+  </td>`;
 }
 
 const total = (cells) => cells.reduce((sum, { count }) => sum + count, 0);
@@ -68,80 +65,82 @@ function heatMap(days, filter) {
   const usual = usualStations(days);
   const most = Math.max(1, ...days.flatMap(([, cells]) => cells.map(({ count }) => count)));
   const byHour = HOURS.map((hour) => total(days.map(([, cells]) => cells[hour])));
-  const bars = byHour.map((count, hour) => {
-    const style = { height: `${(100 * count) / Math.max(1, ...byHour)}%` };
-    const title = `${twoDigits(hour)}:00 on all days: ${counted(count, "detection")}`;
-    return el("td", { title }, el("span", { style }));
-  });
-  const hours = HOURS.map((hour) => el("th", { scope: "col" }, twoDigits(hour)));
-  const rows = days.map(([day, cells]) =>
-    el(
-      "tr",
-      {},
-      el("th", { scope: "row" }, weekday(day)),
-      cells.map((cell, hour) => hourCell(cell, day, hour, { most, usual, filter })),
-      el("th.sum", {}, total(cells).toLocaleString()),
-    ),
-  );
-  return el(
-    "table.heat",
-    {},
-    el(
-      "thead",
-      {},
-      el("tr.bars", {}, el("th"), bars, el("th.sum")),
-      el("tr.hours", {}, el("th"), hours, el("th.sum", {}, "Total")),
-    ),
-    el("tbody", {}, rows),
-  );
+  const bar = (count, hour) => html`
+    <td title="${twoDigits(hour)}:00 on all days: ${counted(count, "detection")}">
+      <span .style=${`height: ${(100 * count) / Math.max(1, ...byHour)}%`}></span>
+    </td>`;
+  const row = ([day, cells]) => html`
+    <tr>
+      <th scope="row">${weekday(day)}</th>
+      ${cells.map((cell, hour) => hourCell(cell, day, hour, { most, usual, filter }))}
+      <th class="sum">${total(cells).toLocaleString()}</th>
+    </tr>`;
+  const hours = HOURS.map((hour) => html`<th scope="col">${twoDigits(hour)}</th>`);
+  return html`
+    <table class="heat">
+      <thead>
+        <tr class="bars"><th></th>${byHour.map(bar)}<th class="sum"></th></tr>
+        <tr class="hours"><th></th>${hours}<th class="sum">Total</th></tr>
+      </thead>
+      <tbody>${days.map(row)}</tbody>
+    </table>
+    <p class="key muted">
+      <span><i class="some"></i>Detections</span>
+      <span><i class="none"></i>Listening, nothing detected</span>
+      <span><i class="partial"></i>Listening in part</span>
+      <span><i class="deaf"></i>Not listening</span>
+      <span class="zone">Hours in ${Intl.DateTimeFormat().resolvedOptions().timeZone}</span>
+    </p>`;
 }
 
-function legend() {
-  const entry = (kind, text) => el("span", {}, el(`i.${kind}`), text);
-  return el(
-    "p.key.muted",
-    {},
-    entry("some", "Detections"),
-    entry("none", "Listening, nothing detected"),
-    entry("partial", "Listening in part"),
-    entry("deaf", "Not listening"),
-    el("span.zone", {}, `Hours in ${Intl.DateTimeFormat().resolvedOptions().timeZone}`),
-  );
-}
+export function activityPage(parameters, signal) {
+  const filters = filterBar("activity", ["label", "station"], signal);
+  let [asking, shown] = [];
 
-export async function showActivity(root, parameters, signal) {
-  const filter = { station: parameters.station, label: parameters.label };
-  const filters = await filterBar("activity", parameters, ["label", "station"], signal);
-  const [steps, card] = [el("div.actions"), el("section.card.activity")];
-  fill(root, el("div.heading", {}, el("h1", {}, "Activity"), steps), filters, card);
-
-  async function refresh() {
+  async function refresh({ station, label, day }, signal) {
+    const filter = { station, label };
     // Replayed recordings may be years old, so the view opens on the last day that was heard.
     const { latest_ms } = await get("latest", filter, signal);
-    if (latest_ms === null) {
-      const why = el("p", {}, "Once a station reports, its detections are counted here by hour.");
-      return fill(card, emptyState("No activity yet", why));
-    }
-    const last = new Date(parameters.day ? `${parameters.day}T12:00` : latest_ms);
+    if (latest_ms === null) return (shown = null);
+    const last = localTime(day) ?? new Date(latest_ms);
     const [since, until] = [dayAt(last, 1 - DAYS), dayAt(last, 1)];
     const activity = await get("activity", { ...filter, since: +since, until: +until }, signal);
-    const go = (day) => (location.hash = link("activity", { ...filter, day }));
-    const dayText = (days) => localInput(dayAt(last, days)).slice(0, 10);
-    const picker = el("input", { type: "date", value: dayText(0), ariaLabel: "Last day shown" });
-    picker.onchange = () => picker.valueAsDate?.getFullYear() >= 1970 && go(picker.value);
-    if (!steps.contains(document.activeElement)) {
-      fill(
-        steps,
-        el("button", { onclick: () => go(dayText(-DAYS)) }, "‹ Earlier"),
-        picker,
-        el("button", { onclick: () => go(dayText(DAYS)), disabled: until > latest_ms }, "Later ›"),
-      );
-    }
-    const days = byDayAndHour(since, activity);
-    const sum = counted(total(days.flatMap(([, cells]) => cells)), "detection");
-    const title = el("h2", {}, sum, el("span.muted", {}, ` from ${date(since)} to ${date(last)}`));
-    fill(card, title, heatMap(days, filter), legend());
+    shown = { filter, since, last, days: byDayAndHour(since, activity), isLatest: until > latest_ms };
   }
 
-  poll(refresh, 15_000, signal);
+  function update(changed) {
+    parameters = changed;
+    asking?.abort();
+    asking = new AbortController();
+    const either = AbortSignal.any([signal, asking.signal]);
+    poll(() => refresh(changed, either), 15_000, either);
+  }
+
+  function steps({ last, isLatest }) {
+    const dayText = (days) => localInput(dayAt(last, days)).slice(0, 10);
+    const open = (day, replace) => go(link("activity", { ...parameters, day }), { replace });
+    return html`
+      <div class="actions">
+        <button @click=${() => open(dayText(-DAYS))}>‹ Earlier</button>
+        <input type="date" aria-label="Last day shown" max="9999-12-31"
+          .value=${dayText(0)}
+          @change=${({ target }) => target.value >= "1970" && open(target.value, true)}>
+        <button @click=${() => open(dayText(DAYS))} ?disabled=${isLatest}>Later ›</button>
+      </div>`;
+  }
+
+  function card({ filter, since, last, days }) {
+    const sum = counted(total(days.flatMap(([, cells]) => cells)), "detection");
+    const span = html`<span class="muted"> from ${date(since)} to ${date(last)}</span>`;
+    return html`<h2>${sum}${span}</h2>${heatMap(days, filter)}`;
+  }
+
+  const none = emptyState("No activity yet", "Detections are counted here by hour.");
+  const view = () => html`
+    <div class="heading"><h1>Activity</h1>${shown && steps(shown)}</div>
+    ${filters(parameters)}
+    <section class="card activity">${shown === null ? none : shown && card(shown)}</section>`;
+
+  update(parameters);
+  return { view, update };
 }

@@ -1,35 +1,41 @@
 // Talking to the server.
 
-import { query } from "./dom.js";
+import { draw, query } from "./view.js";
 
-async function request(address, options) {
-  const response = await fetch(`/api/${address}`, options);
+/** The server's latest word on itself: its trouble, classes and stations alive, and what it serves. */
+export const server = { labels: [] };
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+const failure = (message, status) => Object.assign(new Error(message), { status });
+
+export async function request(path, parameters, options) {
+  const response = await fetch(`/api/${path}?${query(parameters)}`, options).catch((error) => {
+    throw error.name === "AbortError" ? error : failure("Stridula does not answer.", 503);
+  });
   if (response.status === 401) location.assign("/sign-in");
-  if (!response.ok) throw new Error(await response.text());
-  return response;
+  if (response.ok) return response;
+  throw failure(await response.text(), response.status);
 }
 
 export async function get(path, parameters = {}, signal = undefined) {
-  return (await request(`${path}?${query(parameters)}`, { signal })).json();
-}
-
-export async function getBlob(path, parameters) {
-  return (await request(`${path}?${query(parameters)}`)).blob();
+  return (await request(path, parameters, { signal })).json();
 }
 
 export async function post(path, body) {
   const headers = { "Content-Type": "application/json" };
-  return (await request(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
+  return (await request(path, {}, { method: "POST", headers, body: JSON.stringify(body) })).json();
 }
 
-/** Run `step` now and `ms` after each end, until `signal` aborts. A hidden tab asks for nothing. */
+/** Run `step` and draw, now and `ms` after each end, until `signal` aborts. A hidden tab rests. */
 export async function poll(step, ms, signal) {
   while (!signal?.aborted) {
     try {
       if (!document.hidden) await step();
     } catch (error) {
-      if (!signal?.aborted) console.warn(error); // the banner tells the reader
+      if (!signal?.aborted && !error.status) console.warn(error); // the banner tells of the rest
     }
-    await new Promise((resolve) => setTimeout(resolve, ms));
+    draw();
+    await pause(ms);
   }
 }

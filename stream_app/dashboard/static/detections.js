@@ -1,37 +1,57 @@
 // The list of sounds, and reviewing them one after another.
 
-import { get, poll, post } from "./api.js";
+import { get, poll, server } from "./api.js";
 import { Detail } from "./detail.js";
-import { el, emptyState, fill, query, setText, toast } from "./dom.js";
 import { asFilter, filterBar } from "./filters.js";
 import { counted } from "./format.js";
+import { listenToKeys, released } from "./hands.js";
+import { review, reviewed, superseding, takeBack, undoLatest } from "./reviews.js";
 import { soundRow } from "./rows.js";
+import { draw, emptyState, go, html, link, nothing, query, repeat } from "./view.js";
 
 const PAGE = 50;
 const isWide = () => matchMedia("(min-width: 860px)").matches;
 
-const NOTHING = new Map([
-  ["unknown", "A sound that stands out but fits no class is kept here now and then, to be named."],
-  ["reviewed", "Sounds that you confirm, relabel or mark as background are listed here."],
-  ["unreviewed", "Every detection that fits the filters has been reviewed."],
-]);
+const NOTHING = {
+  unknown: "A sound that stands out but fits no class is kept here now and then, to be named.",
+  reviewed: "Sounds that you confirm, reject, relabel or mark as background are listed here.",
+  unreviewed: "Every detection that fits the filters has been reviewed.",
+};
 
 class SoundList {
   sounds = [];
-  rows = new Map();
-  undoable = [];
-  saving = Promise.resolve();
+  arrivals = 0;
 
-  constructor(filter, signal) {
-    Object.assign(this, { filter, signal });
+  constructor(signal) {
+    this.signal = signal;
     this.detail = new Detail(this, signal);
-    this.total = el("span.muted");
-    this.fresh = el("button.small.primary", { hidden: true, onclick: () => this.reload() });
-    this.more = el("button.more", { onclick: () => this.extend() }, "Show older");
-    this.body = el("div.rows");
-    const header = el("header", {}, this.total, this.fresh);
-    const list = el("section.card.list", {}, header, this.body, this.more);
-    this.node = el("div.review", {}, list, this.detail.node);
+  }
+
+  /** Follow the address. The list is asked for again only if the filters have changed. */
+  update(parameters) {
+    this.parameters = parameters;
+    const filter = asFilter(parameters);
+    if (!this.filter || query(filter) !== query(this.filter)) {
+      this.filter = filter;
+      this.reload();
+    }
+    const id = Number(parameters.sound);
+    if (id && id !== this.open?.id) this.follow(id);
+    if (!id && !isWide()) this.show(undefined);
+  }
+
+  /** Until the answer comes, the old rows stay, and keys act on the sound that is shown. */
+  async reload() {
+    const [asked, supersede] = [(this.asked = {}), superseding()];
+    const page = await this.page().catch((error) => ({ error }));
+    await released();
+    if (asked !== this.asked || this.signal.aborted) return;
+    this.loaded = { ...page, asked, hasMore: page.sounds?.length === PAGE };
+    [this.sounds, this.arrivals] = [page.sounds ?? [], 0];
+    supersede(this.sounds);
+    this.open = this.sounds.find(({ id }) => id === this.open?.id) ?? this.open;
+    if (!this.parameters.sound) this.show(isWide() ? this.sounds[0] : undefined);
+    draw();
   }
 
   page(after) {
@@ -39,148 +59,146 @@ class SoundList {
     return get("sounds", { ...this.filter, ...place, limit: PAGE }, this.signal);
   }
 
-  async reload() {
-    const page = await this.page();
-    [this.sounds, this.undoable] = [[], []];
-    this.rows.clear();
-    const why =
-      NOTHING.get(this.filter.show) ?? "Detections that fit the filters appear as they arrive.";
-    fill(this.body, !page.sounds.length && emptyState("Nothing here", el("p", {}, why)));
-    this.node.classList.toggle("bare", !page.sounds.length);
-    this.append(page.sounds);
-    this.announce(page);
-    this.select(isWide() ? this.sounds[0] : undefined, false);
-  }
-
   async extend() {
-    this.append((await this.page(this.sounds.at(-1))).sounds);
-  }
-
-  append(sounds) {
-    this.more.hidden = sounds.length < PAGE;
-    for (const sound of sounds.filter(({ id }) => !this.rows.has(id))) {
-      const row = el("button.row", { onclick: () => this.select(sound) }, soundRow(sound));
-      this.sounds.push(sound);
-      this.rows.set(sound.id, row);
-      this.body.append(row);
-    }
+    const { loaded } = this;
+    if (!loaded.hasMore || loaded.isExtending || loaded.asked !== this.asked) return;
+    loaded.isExtending = true;
+    const page = await this.page(this.sounds.at(-1)).catch(() => {}); // the banner tells
+    loaded.isExtending = false;
+    if (!page || loaded !== this.loaded) return;
+    this.sounds.push(...page.sounds);
+    loaded.hasMore = page.sounds.length === PAGE;
+    draw();
   }
 
   /** New sounds wait behind a button, so that rows do not move while they are being reviewed. */
-  announce({ sounds, count, more_than_count }) {
-    const total = counted(
-      count,
-      ["unknown", "reviewed"].includes(this.filter.show) ? "sound" : "detection",
-    );
-    setText(this.total, more_than_count ? `Over ${total}` : total);
-    const fresh = sounds.filter(({ id }) => !this.rows.has(id)).length;
-    this.fresh.hidden = !fresh;
-    setText(this.fresh, `Show ${fresh}${fresh === PAGE ? "+" : ""} new`);
-  }
-
   async refresh() {
-    const page = await this.page();
-    if (page.sounds.length && !this.sounds.length) await this.reload();
-    else this.announce(page);
+    const { loaded } = this;
+    if (loaded?.asked !== this.asked) return;
+    if (loaded.error) return this.reload();
+    const arrivals = await get("arrivals", { ...this.filter, last: loaded.last }, this.signal);
+    if (loaded === this.loaded) this.arrivals = arrivals;
+    if (this.arrivals && !this.sounds.length) await this.reload();
   }
 
-  select(sound, scroll = true) {
-    this.rows.get(this.selected?.id)?.removeAttribute("aria-current");
-    this.selected = sound;
-    this.hasJustReviewed = false;
-    const row = this.rows.get(sound?.id);
-    row?.setAttribute("aria-current", "true");
-    if (scroll) row?.scrollIntoView({ block: "nearest" });
+  /** Open the sound in the address, which may lie beyond the rows that are loaded. */
+  async follow(id) {
+    this.show(undefined);
+    const listed = this.sounds.find((sound) => sound.id === id);
+    const sound = listed ?? (await get(`sounds/${id}`).catch(() => ({}))).sound;
+    if (Number(this.parameters.sound) !== id || this.signal.aborted) return;
+    this.isGone = !sound;
+    this.show(sound, true);
+  }
+
+  /** `isChosen` if the reader went to this sound, and was not led to it. */
+  show(sound, isChosen = false) {
+    const before = this.open;
+    Object.assign(this, { open: sound, isChosen });
+    if (sound?.id === before?.id) return;
     this.detail.show(sound);
+    draw();
+    const row = document.querySelector(`.row[data-id="${(sound ?? before).id}"]`);
+    if (document.activeElement.matches(".row")) row?.focus({ preventScroll: true });
+    if (sound && !isWide()) scrollTo(0, 0);
+    else if (this.parameters.sound || isChosen || !sound) row?.scrollIntoView({ block: "nearest" });
   }
 
-  /** Open a sound that another page linked to, which may lie beyond the rows that are loaded. */
-  async open(id) {
-    this.select(this.sounds.find((sound) => sound.id === id) ?? (await get(`sounds/${id}`)).sound);
+  /** Opening a sound is one step for Back, however many are opened after it. */
+  select(sound, isChosen = true) {
+    const replace = Boolean(this.parameters.sound);
+    this.parameters = { ...this.parameters, sound: sound.id };
+    this.isGone = false;
+    this.show(sound, isChosen);
+    go(link("detections", this.parameters), { replace, state: replace ? history.state : "list" });
   }
 
-  move(step) {
-    const index = this.sounds.indexOf(this.selected) + step;
-    if (this.sounds[index]) this.select(this.sounds[index]);
-    if (index > this.sounds.length - 10 && !this.more.hidden) this.extend();
+  close() {
+    if (history.state === "list") history.back();
+    else go(link("detections", { ...this.parameters, sound: null }), { replace: true });
   }
 
-  /** Moves on at once; the saving follows in order, so that no quick key press is lost. */
+  move(step, isChosen = true) {
+    const index = this.sounds.findIndex(({ id }) => id === this.open?.id);
+    const next = index < 0 && !isChosen ? undefined : this.sounds[index + step];
+    if (next ?? this.open) this.select(next ?? this.open, isChosen);
+    if (index > this.sounds.length - 20) this.extend();
+  }
+
   review(label) {
-    const sound = this.selected;
-    if (!sound) return;
-    this.undoable.push([sound, sound.reviewed ? sound.label : null]);
-    this.move(1);
-    this.hasJustReviewed = true;
-    this.save(sound, label);
+    if (!this.open) return;
+    review(this.open, label);
+    this.move(1, false);
   }
 
-  /** Undo the latest review or, on a reviewed sound that the reader has moved to, that one's. */
+  /** Undo the latest review or, on a reviewed sound that the reader has gone to, that one's. */
   undo() {
-    const isOwn = this.selected?.reviewed && !this.hasJustReviewed;
-    const [sound, label] = isOwn ? [this.selected, null] : (this.undoable.pop() ?? []);
-    if (!sound) return;
-    if (isOwn) this.undoable = this.undoable.filter(([other]) => other !== sound);
-    this.select(sound);
-    this.hasJustReviewed = !isOwn;
-    this.save(sound, label);
+    const isOwn = this.isChosen && this.open && reviewed(this.open).reviewed;
+    if (isOwn) takeBack(this.open);
+    const sound = isOwn ? this.open : undoLatest();
+    if (sound) this.select(sound, false);
   }
 
-  save(sound, label) {
-    this.saving = this.saving.then(async () => {
-      try {
-        const saved = await post(`sounds/${sound.id}/review`, { label });
-        Object.assign(sound, saved.sound);
-        if (this.rows.has(sound.id)) fill(this.rows.get(sound.id), soundRow(sound));
-        if (sound === this.selected) this.detail.describe();
-        if (saved.warning) toast(saved.warning);
-      } catch (error) {
-        toast(`The review was not saved: ${error.message}`);
-      }
-    });
+  view() {
+    const { loaded, sounds, filter } = this;
+    if (!loaded) return null;
+    const noun = ["unknown", "reviewed"].includes(filter.show) ? "sound" : "detection";
+    const total = `${loaded.more_than_count ? "Over " : ""}${counted(loaded.count ?? 0, noun)}`;
+    const why = NOTHING[filter.show] ?? "No detection fits the filters.";
+    const empty = loaded.error
+      ? emptyState("The list could not be loaded", loaded.error.message)
+      : emptyState("Nothing here", why);
+    const row = (sound) => html`
+      <button class="row" data-id=${sound.id} @click=${() => this.select(sound)}
+        aria-current=${sound.id === this.open?.id ? "true" : nothing}>
+        ${soundRow(reviewed(sound))}
+      </button>`;
+    return html`
+      <p class="muted" ?hidden=${!this.isGone}>The sound in the address is not in this history.</p>
+      <div class="review">
+        <section class="card list">
+          <header ?hidden=${!sounds.length}>
+            <span class="muted">${total}</span>
+            <button class="small primary" ?hidden=${!this.arrivals} @click=${() => this.reload()}>
+              Show ${this.arrivals.toLocaleString()} new
+            </button>
+          </header>
+          ${sounds.length ? repeat(sounds, ({ id }) => id, row) : empty}
+          <button class="more" ?hidden=${!loaded.hasMore} @click=${() => this.extend()}>
+            Show more
+          </button>
+        </section>
+        ${this.open && this.detail.view(reviewed(this.open))}
+      </div>`;
   }
 }
 
-function listenToKeys(list, signal) {
+export function detectionsPage(parameters, signal) {
+  const list = new SoundList(signal);
   const { detail } = list;
-  const actions = new Map([
-    ["j", () => list.move(1)],
-    ["arrowdown", () => list.move(1)],
-    ["k", () => list.move(-1)],
-    ["arrowup", () => list.move(-1)],
-    [" ", () => detail.player.toggle()],
-    ["c", () => detail.confirm()],
-    ["r", () => detail.askLabel()],
-    ["b", () => list.review("background")],
-    ["u", () => list.undo()],
-  ]);
-  const isMove = (key) => ["j", "k", "arrowdown", "arrowup"].includes(key);
-  addEventListener(
-    "keydown",
-    (event) => {
-      const key = event.key.toLowerCase();
-      const isModified = event.ctrlKey || event.metaKey || event.altKey;
-      if (!actions.has(key) || isModified || event.target.matches("input, select")) return;
-      event.preventDefault();
-      if (!event.repeat || isMove(key)) actions.get(key)(); // a key held down reviews one sound
-    },
-    { signal },
-  );
-}
-
-export async function showDetections(root, parameters, signal) {
-  const filter = asFilter(parameters);
-  const list = new SoundList(filter, signal);
-  const names = ["show", "label", "station", "from", "to"];
-  const filters = await filterBar("detections", parameters, names, signal);
-  const href = `/api/detections.csv?${query(filter)}`;
-  const heading = [
-    el("h1", {}, "Detections"),
-    el("a.button", { href, download: "" }, "Export CSV"),
-  ];
-  await list.reload();
-  fill(root, el("div.heading", {}, heading), filters, list.node);
-  if (parameters.sound) await list.open(Number(parameters.sound));
-  listenToKeys(list, signal);
+  const names = server.of_files
+    ? ["show", "order", "label", "station", "least"]
+    : ["show", "label", "station", "from", "to"];
+  const filters = filterBar("detections", names, signal);
+  const [next, previous] = [() => list.move(1), () => list.move(-1)];
+  const moves = { j: next, arrowdown: next, k: previous, arrowup: previous };
+  const verdicts = {
+    c: () => detail.confirm(),
+    x: () => detail.reject(),
+    r: () => detail.askLabel(),
+    b: () => list.review("background"),
+    u: () => list.undo(),
+  };
+  const actions = { ...moves, ...verdicts, " ": () => detail.player.toggle() };
+  listenToKeys(actions, Object.keys(moves), signal);
+  list.update(parameters);
   poll(() => list.refresh(), 2000, signal);
+
+  const view = () => html`
+    <div class="heading">
+      <h1>Detections</h1>
+      <a class="button" href="/api/detections.csv?${query(list.filter)}" download>Export CSV</a>
+    </div>
+    ${filters(list.parameters)} ${list.view()}`;
+  return { view, update: (parameters) => list.update(parameters) };
 }

@@ -1,6 +1,7 @@
 // Numbers, times and class colours, written the same way everywhere.
 
-import { el } from "./dom.js";
+import { server } from "./api.js";
+import { html } from "./view.js";
 
 const formatter = (options) => new Intl.DateTimeFormat(undefined, options).format;
 export const clock = formatter({ timeStyle: "medium", hourCycle: "h23" });
@@ -15,7 +16,14 @@ export function moment(ms) {
   return date(ms) === date(Date.now()) ? clock(ms) : `${date(ms)}, ${clock(ms)}`;
 }
 
+/** A place in a recording, such as 1:02.5. */
+export function offset(seconds) {
+  const tenths = Math.round(seconds * 10);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
+}
+
 export function duration(seconds) {
+  if (seconds < 0.1) return `${Math.round(seconds * 1000)} ms`;
   if (seconds < 10) return `${seconds.toFixed(1)} s`;
   if (seconds < 90) return `${Math.round(seconds)} s`;
   if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min`;
@@ -30,27 +38,21 @@ export function localInput(time) {
 
 const HUES = [155, 55, 255, 350, 100, 300, 205, 25];
 const NEUTRAL = "#8a948f";
-let classes = new Map();
 
-/** The reported classes, which get colours that differ; all others are grey. */
-export function setClasses(names) {
-  classes = new Map(names.map((name, index) => [name, index]));
-}
-
-export const classNames = () => [...classes.keys()];
-
+/** The reported classes get colours that differ; all others are grey. */
 export function colour(name) {
-  if (!classes.has(name)) return NEUTRAL;
-  const index = classes.get(name);
+  const index = server.labels.indexOf(name);
+  if (index < 0) return NEUTRAL;
   const round = Math.floor(index / HUES.length);
   return `oklch(${[0.68, 0.56, 0.79][round % 3]} 0.15 ${HUES[index % HUES.length] + round * 13})`;
 }
 
-export function className(name) {
-  const text = name === "unknown" ? "Unknown sound" : name;
-  return el("span.class", { title: text, style: { "--class": colour(name) } }, text);
-}
+/** A detection of no class is an alarm. */
+export const title = (name) => (name === "unknown" ? "Alarm" : name);
 
-export function meter(share, name) {
-  return el("span.meter", { style: { "--share": percent(share), "--class": colour(name) } });
-}
+// The content policy forbids the style attribute, so styles are set as a property.
+export const className = (name, text = title(name)) =>
+  html`<span class="class" title=${text} .style=${`--class: ${colour(name)}`}>${text}</span>`;
+
+export const meter = (share, name) =>
+  html`<span class="meter" .style=${`--share: ${percent(share)}; --class: ${colour(name)}`}></span>`;

@@ -1,7 +1,5 @@
 // Drawing on a time axis: a canvas with its scales, and the samples of sound or of sensors.
 
-import { el } from "./dom.js";
-
 const GUTTER = 38;
 const SHADES = [
   [8, 10, 24],
@@ -34,7 +32,8 @@ export function ticks(from, to, most) {
 /** A canvas that is as sharp as the screen. Plots of one width and span share their time axis. */
 export class Plot {
   constructor(kind, description) {
-    this.node = el(`canvas.${kind}`, { role: "img", ariaLabel: description });
+    this.node = document.createElement("canvas");
+    Object.assign(this.node, { className: kind, role: "img", ariaLabel: description });
     this.pen = this.node.getContext("2d");
   }
 

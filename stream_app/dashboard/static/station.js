@@ -1,11 +1,11 @@
 // One station, live: its samples above its memberships, on one time axis.
 
 import { get, poll } from "./api.js";
-import { el, fill, link } from "./dom.js";
 import { className, clock, colour, percent } from "./format.js";
 import { Plot, drawPictures, placed } from "./plot.js";
 import { latestDetections } from "./rows.js";
-import { delayText, stateBadge } from "./stations.js";
+import { delayText, remarks, stateBadge, whyUnknown } from "./stations.js";
+import { draw, html, link } from "./view.js";
 
 const SECONDS = 20;
 const LANES = 5;
@@ -92,75 +92,73 @@ function drawTimeAxis(plot, newest) {
   else plot.timeAxis((time) => (time ? `${time} s` : "now"), plot.to);
 }
 
-export function showStation(root, { name = "" }, signal) {
+export function stationPage({ name = "" }, signal) {
   const timeline = new Timeline();
   const samples = new Plot("samples", "The latest samples");
   const axis = new Plot("axis", "Time");
-  const lanes = Array.from({ length: LANES }, () => ({
-    title: el("p"),
-    plot: new Plot("lane", "Membership over time"),
-  }));
-  const [status, note] = [el("p.status"), el("p.over")];
-  const action = (page, text) => el("a.button", { href: link(page, { station: name }) }, text);
-  fill(
-    root,
-    el(
-      "div.heading",
-      {},
-      el("div.title", {}, el("h1", {}, name), status),
-      el("div.actions", {}, action("activity", "Activity"), action("detections", "All detections")),
-    ),
-    el(
-      "div.live",
-      {},
-      el(
-        "section.card.chart",
-        {},
-        el("div.stack", {}, samples.node, note),
-        lanes.map(({ title, plot }) => el("div.membership", { hidden: true }, title, plot.node)),
-        axis.node,
-        el(
-          "p.muted.caption",
-          {},
-          "Bars show each class’s membership: coloured where it was heard, grey where not.",
-        ),
-      ),
-      latestDetections(name, signal),
-    ),
-  );
+  const lanes = Array.from({ length: LANES }, () => new Plot("lane", "Membership over time"));
+  const latest = latestDetections(name, signal);
+  let [heard, leaders] = [{}, []];
 
-  function draw() {
+  function paint() {
     const { pictures, results, end, span } = timeline;
-    const leaders = timeline.leaders();
-    samples.begin(end - span, end);
+    for (const plot of [samples, axis, ...lanes]) plot.begin(end - span, end);
     drawPictures(samples, pictures);
-    lanes.forEach(({ title, plot }, index) => {
-      const leader = leaders[index];
-      title.parentNode.hidden = leader === undefined;
-      if (leader === undefined) return;
-      fill(title, className(leader), el("b", {}, percent(degreeOf(results.at(-1), leader))));
-      plot.begin(end - span, end);
-      drawLane(plot, results, leader);
-    });
-    axis.begin(end - span, end);
+    leaders.forEach((leader, index) => drawLane(lanes[index], results, leader));
     drawTimeAxis(axis, results.at(-1));
   }
 
-  let cursor = {};
   async function refresh() {
-    const live = await get("live", { station: name, ...cursor }, signal);
-    cursor = live.cursor;
-    timeline.add(live.picture, live.results);
-    const { station, now } = live;
-    if (station) fill(status, stateBadge(station), el("span.muted", {}, delayText(station, now)));
-    note.hidden = timeline.pictures.length > 0;
-    fill(
-      note,
-      station ? "No recent samples from this station" : "No station of this name has reported",
-    );
+    heard = await get("live", { station: name, ...heard.cursor }, signal);
+    timeline.add(heard.picture, heard.results);
+    leaders = timeline.leaders();
     draw();
+    paint();
   }
 
-  draw();
+  const lane = (leader, index) => html`
+    <div class="membership">
+      <p>${className(leader)}<b>${percent(degreeOf(timeline.results.at(-1), leader))}</b></p>
+      ${lanes[index].node}
+    </div>`;
+
+  const status = (station) => html`
+    <p class="status">
+      ${stateBadge(station)}
+      <span class="muted">${delayText(station, heard.now)}</span>
+      <span class="muted">${station.reason && whyUnknown(station)}</span>
+    </p>
+    ${remarks(station)}`;
+
+  function view() {
+    const { station } = heard;
+    const absence =
+      station === null
+        ? "No station of this name has reported"
+        : station && (heard.problem ?? "No recent samples: this station may send only its results");
+    return html`
+      <div class="heading">
+        <div class="title"><h1>${name}</h1>${station && status(station)}</div>
+        <div class="actions">
+          <a class="button" href=${link("activity", { station: name })}>Activity</a>
+          <a class="button" href=${link("detections", { station: name })}>All detections</a>
+        </div>
+      </div>
+      <div class="live">
+        <section class="card chart">
+          <div class="stack">
+            ${samples.node}
+            <p class="over" ?hidden=${timeline.pictures.length}>${absence}</p>
+          </div>
+          ${leaders.map(lane)} ${axis.node}
+          <p class="muted caption">
+            Bars show each class’s membership: coloured where it was heard, grey where not.
+          </p>
+        </section>
+        ${latest()}
+      </div>`;
+  }
+
   poll(refresh, 400, signal);
+  return { view };
 }

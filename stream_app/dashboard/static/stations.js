@@ -1,28 +1,34 @@
 // Every station at a glance.
 
 import { get, poll } from "./api.js";
-import { el, emptyState, fill, link, setText } from "./dom.js";
-import { className, colour, date, duration, meter, percent } from "./format.js";
+import { className, date, duration, meter, percent } from "./format.js";
 import { latestDetections } from "./rows.js";
+import { draw, emptyState, html, link, repeat } from "./view.js";
+import { REASONS } from "./why.js";
 
-const STATES = { live: "Live", behind: "Behind", replay: "Replay", silent: "Silent" };
+const STATES = {
+  live: "Live",
+  behind: "Behind",
+  replay: "Replay",
+  stalled: "No results",
+  silent: "Silent",
+};
 const TILES = [
   ["Stations", () => true],
   ["Hearing something", (station) => station.hears.length > 0],
   ["Behind", (station) => station.state === "behind"],
-  ["Silent", (station) => station.state === "silent"],
+  ["Silent or faulty", (station) => station.state === "silent" || station.cause],
 ];
+const CLASSES_SHOWN = 3;
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
-export function stateBadge(station) {
-  const badge = el("span.state", {}, STATES[station.state]);
-  badge.dataset.state = station.state;
-  return badge;
-}
+export const stateBadge = ({ state }) =>
+  html`<span class="state" data-state=${state}>${STATES[state]}</span>`;
 
 export function delayText(station, now) {
-  if (station.state === "silent") {
-    return `Last result ${duration(Math.max(now - station.heard_ms, 0) / 1000)} ago`;
+  if (!station.has_results) return "No result yet";
+  if (["silent", "stalled"].includes(station.state)) {
+    return `Last result ${duration(Math.max(now - station.heard_ms, 1000) / 1000)} ago`;
   }
   if (station.behind_s === null) return "No clock, so the delay is not known";
   if (station.state === "replay") {
@@ -32,98 +38,81 @@ export function delayText(station, now) {
   return station.behind_s < 0.1 ? "Under 0.1 s behind" : `${duration(station.behind_s)} behind`;
 }
 
+export const whyUnknown = ({ reason }) => REASONS[reason] ?? "No known class";
+
+/** What is amiss with a station: its fault, the channels it lacks, and its alarm. */
+export function remarks({ cause, missing, departure, departing }) {
+  const alarm = `Alarm: ${departure?.toFixed(1)} times the threshold`;
+  return [
+    departure >= 1 && (departing.length ? `${alarm}, in ${departing.join(", ")}` : alarm),
+    cause ?? (missing.length && `Judged without ${missing.join(", ")}`),
+  ].map((text) => (text ? html`<p class="remark">${text}</p>` : null));
+}
+
 function hearing(station) {
-  if (station.state === "silent") return el("p.muted", {}, "Not reporting");
-  if (!station.hears.length) return el("p.muted", {}, "No known class");
-  const [[name, confidence], ...others] = station.hears;
-  const more = others.length > 0 && el("span.muted", {}, `+${others.length}`);
-  const share = el("b", {}, percent(confidence));
-  return [el("p", {}, className(name), more, share), meter(confidence, name)];
+  const { state, hears } = station;
+  if (state === "stalled") return null;
+  if (state === "silent") return html`<p class="muted">Not reporting</p>`;
+  if (!hears.length) return html`<p class="muted">${whyUnknown(station)}</p>`;
+  const one = ([name, share]) =>
+    html`<p>${className(name)}<b>${percent(share)}</b></p>${meter(share, name)}`;
+  const rest = hears.length - CLASSES_SHOWN;
+  return html`${hears.slice(0, CLASSES_SHOWN).map(one)}${rest > 0 ? `and ${rest} more` : null}`;
 }
 
-/** A station's card, which touches the document only where something has changed. */
-class Card {
-  constructor(name) {
-    this.badge = el("span");
-    this.hears = el("div.hears");
-    this.delay = el("p.muted.delay");
-    const title = el("header", {}, el("h2", { title: name }, name), this.badge);
-    const href = link("station", { name });
-    this.node = el("a.card.station", { href }, title, this.hears, this.delay);
-  }
+const card = (station, now) => html`
+  <a class="card station" href=${link("station", { name: station.name })}>
+    <header><h2 title=${station.name}>${station.name}</h2>${stateBadge(station)}</header>
+    <div class="hears">${hearing(station)}${remarks(station)}</div>
+    <p class="muted delay">${delayText(station, now)}</p>
+  </a>`;
 
-  update(station, now) {
-    const hears = station.hears.map(([name, share]) => [name, percent(share), colour(name)]);
-    const looks = JSON.stringify([station.state, hears]);
-    if (looks !== this.looks) {
-      this.looks = looks;
-      fill(this.badge, stateBadge(station));
-      fill(this.hears, hearing(station));
-    }
-    setText(this.delay, delayText(station, now));
-  }
-}
-
-function gettingStarted() {
-  const commands = "stridula worker MODEL --broker BROKER\nstridula send SOURCE --broker BROKER";
-  return emptyState(
+const gettingStarted = () =>
+  emptyState(
     "Waiting for the first station",
-    el(
-      "p",
-      {},
-      "A station appears here with its first result. Start a worker, then send it sound:",
-    ),
-    el("pre", {}, commands),
+    "A station appears here with its first result. With Kafka, start a worker and send it sound:",
+    html`<pre>${"stridula worker MODEL --broker BROKER\nstridula send SOURCE --broker BROKER"}</pre>`,
   );
-}
 
-export function showStations(root, _, signal) {
-  const cards = new Map();
-  let [latest, chosen] = [{ stations: [] }, 0];
-  const grid = el("div.stations");
-  const notice = el("div");
-  const find = "Find a station or class";
-  const search = el("input", { type: "search", placeholder: find, ariaLabel: find, oninput: draw });
-  const tiles = TILES.map(([title], index) => {
-    const onclick = () => {
-      chosen = index;
-      draw();
-    };
-    return el("button.card.tile", { onclick }, el("b", {}, "0"), el("span", {}, title));
-  });
-  const heading = el("div.heading", {}, el("h1", {}, "Stations"), search);
-  const overview = el("div.overview", {}, el("div.tiles", {}, tiles), grid, notice);
-  fill(root, heading, el("div.live", {}, overview, latestDetections(undefined, signal)));
-
-  function isWanted(station) {
-    const names = [station.name, ...station.hears.map(([name]) => name)];
-    const text = search.value.trim().toLowerCase();
-    return TILES[chosen][1](station) && names.some((name) => name.toLowerCase().includes(text));
-  }
-
-  function draw() {
-    const { stations, now } = latest;
-    tiles.forEach((tile, index) => {
-      setText(tile.firstChild, stations.filter(TILES[index][1]).length.toLocaleString());
-      tile.ariaPressed = index === chosen;
-    });
-    const nodes = stations.filter(isWanted).map((station) => {
-      if (!cards.has(station.name)) cards.set(station.name, new Card(station.name));
-      cards.get(station.name).update(station, now);
-      return cards.get(station.name).node;
-    });
-    const isSame = (node, index) => grid.children[index] === node;
-    if (nodes.length !== grid.children.length || !nodes.every(isSame)) fill(grid, nodes);
-    const absence = stations.length ? emptyState("No station matches") : gettingStarted();
-    if (nodes.length) fill(notice);
-    else if (notice.textContent !== absence.textContent) fill(notice, absence);
-  }
+export function stationsPage(_, signal) {
+  const recent = latestDetections(undefined, signal);
+  let [latest, chosen, sought] = [undefined, 0, ""];
 
   async function refresh() {
     latest = await get("stations", {}, signal);
     latest.stations.sort((a, b) => byName(a.name, b.name));
-    draw();
+  }
+
+  function isWanted(station) {
+    const names = [station.name, ...station.hears.map(([name]) => name)];
+    return TILES[chosen][1](station) && names.some((name) => name.toLowerCase().includes(sought));
+  }
+
+  function view() {
+    const { stations = [], now } = latest ?? {};
+    const wanted = stations.filter(isWanted);
+    const tile = ([title, test], index) => html`
+      <button class="card tile" aria-pressed=${index === chosen} @click=${() => ((chosen = index), draw())}>
+        <b>${stations.filter(test).length.toLocaleString()}</b><span>${title}</span>
+      </button>`;
+    const search = ({ target }) => ((sought = target.value.trim().toLowerCase()), draw());
+    const absence = stations.length ? emptyState("No station matches") : gettingStarted();
+    const find = "Find a station or class";
+    return html`
+      <div class="heading">
+        <h1>Stations</h1>
+        <input type="search" placeholder=${find} aria-label=${find} @input=${search}>
+      </div>
+      <div class="live">
+        <div class="overview">
+          <div class="tiles">${TILES.map(tile)}</div>
+          <div class="stations">${repeat(wanted, ({ name }) => name, (each) => card(each, now))}</div>
+          ${latest && !wanted.length ? absence : null}
+        </div>
+        ${recent()}
+      </div>`;
   }
 
   poll(refresh, 1000, signal);
+  return { view };
 }

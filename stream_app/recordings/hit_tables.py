@@ -1,0 +1,160 @@
+"""Reading back what `classify` and `find` wrote, in any of their formats, as detections."""
+
+import math
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from stream_app.errors import InputError
+from stream_app.model.inputs import is_background
+from stream_app.model.results import MESSAGE_VERSION, Detection, Record
+from stream_app.recordings.sources import RESULTS_INFIX
+from stream_app.recordings.tables import NoHeaderError, Table, from_text, has_columns, read_table
+
+LONGEST_HIT_S = 10.0  # windows that follow each other are joined up to what is quick to judge
+# The `run` of a hit whose seconds count from a sensor table's first reading, not on its clock.
+FROM_FIRST_READING = "from the first reading"
+BEGIN, END, OFFSET = "Begin Time (s)", "End Time (s)", "File Offset (s)"
+_HEADERS = (("path", "start_s", "end_s", "label"), (BEGIN, END), ("Start (s)", "End (s)", "File"))
+
+
+class _Row(Detection, frozen=True, kw_only=True, omit_defaults=False):
+    """A detection or, if it has `present`, the result of a window or a file."""
+
+    path: str
+    continues: bool = False
+    profile: dict[str, dict[str, float]] = msgspec.field(default_factory=dict)
+    template: dict[str, dict[str, float]] = msgspec.field(default_factory=dict)
+    present: dict[str, float] | None = None
+
+
+def read_hits(path: Path, name: Path) -> list[Detection]:
+    """`name` is the path within a folder of results. For Audacity, `a/b.txt` is of `a/b.*`."""
+    with path.open("rb") as file:
+        head = file.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if not head or head.startswith(b"{"):
+        return list(_join_windows(_json_rows(path)))
+    try:
+        table = read_table(path, lambda row: any(has_columns(*names)(row) for names in _HEADERS))
+    except NoHeaderError:
+        return _audacity_rows(
+            path, f"{name.with_suffix('').as_posix().removesuffix(RESULTS_INFIX)}.*"
+        )
+    return list(_join_windows(_table_rows(table)))
+
+
+def _json_rows(path: Path) -> Iterator[_Row]:
+    decoder = msgspec.json.Decoder(_Row)
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if line.strip():
+                    yield _checked(decoder.decode(line))
+            except (ValueError, RecursionError) as error:
+                problem = f"not a result of `classify` or `find` ({error})"
+                raise InputError(f"{path}, line {number}: {problem}") from None
+
+
+def _checked[R: Record](row: R) -> R:
+    if not (row.path and row.label):
+        raise ValueError("it needs a recording and a class")
+    if not -1e11 < row.start_s <= row.end_s < 1e11:
+        raise ValueError("it needs a start and an end, in seconds")
+    return row
+
+
+def _table_rows(table: Table) -> Iterator[_Row]:
+    def texts(*names: str) -> list[str]:
+        return list(map(from_text, table.texts(table.find(*names))))
+
+    def numbers(*names: str) -> list[Any]:
+        return [None if math.isnan(x) else x for x in table.numbers(table.find(*names)).tolist()]
+
+    begins = table.numbers(table.find("start_s", BEGIN))
+    starts = table.numbers(table.find(OFFSET, "start_s", BEGIN))
+    lengths = table.numbers(table.find("end_s", END)) - begins
+    names = zip(texts("label", "Annotation", "Scientific name"), texts("Common name"), strict=True)
+    columns: dict[str, list[Any]] = {
+        "path": texts("path", "Begin Path", "Begin File", "File"),
+        "start_s": starts.tolist(),
+        "end_s": (starts + lengths).round(6).tolist(),
+        "label": [name if common in ("", name) else f"{name}_{common}" for name, common in names],
+        "confidence": [value or 0.0 for value in numbers("confidence", "score")],
+        "continues": [text.lower() == "true" for text in texts("continues")],
+        "low_hz": numbers("low_hz", "Low Freq (Hz)"),
+        "high_hz": numbers("high_hz", "High Freq (Hz)"),
+    }
+    if table.find("present") is not None:
+        heard = [list(filter(None, text.split("|"))) for text in texts("present")]
+        degrees = {name: numbers(f"membership:{name}") for name in set().union(*heard)}
+        columns["present"] = [
+            {name: degrees[name][row] or 0.0 for name in names}
+            | ({label: columns["confidence"][row]} if label in names else {})
+            for row, (names, label) in enumerate(zip(heard, columns["label"], strict=True))
+        ]
+    run = FROM_FIRST_READING if table.find("path") is None else None
+    for row, (time, *cells) in enumerate(
+        zip(texts("start", "Start (UTC)"), *columns.values(), strict=True)
+    ):
+        fields = dict(zip(columns, cells, strict=True))
+        try:
+            hit = _checked(_Row(version=MESSAGE_VERSION, model="", run=run, **fields))
+        except ValueError as error:
+            raise table.error(row, str(error)) from None
+        yield _timed(hit, time) if time else hit
+
+
+def _timed(hit: _Row, text: str) -> _Row:
+    """The clock only adorns a hit, so one that a spreadsheet has rewritten is done without."""
+    try:
+        start = datetime.fromisoformat(text)
+        end = start + timedelta(seconds=hit.end_s - hit.start_s)
+    except ValueError, OverflowError:
+        return hit
+    return replace(hit, start=start, end=end) if start.tzinfo else hit
+
+
+def _audacity_rows(path: Path, recording: str) -> list[Detection]:
+    hits: list[Detection] = []
+    fixed: dict[str, Any] = {"version": MESSAGE_VERSION, "model": "", "confidence": 0.0}
+    fixed |= {"path": recording, "run": FROM_FIRST_READING}
+    try:
+        for line in filter(str.strip, path.read_text("utf-8-sig").splitlines()):
+            a, b, c = line.split("\t")
+            if a == "\\":
+                hits[-1] = replace(hits[-1], low_hz=float(b), high_hz=float(c))
+            else:
+                hits.append(
+                    _checked(_Row(start_s=float(a), end_s=float(b), label=from_text(c), **fixed))
+                )
+    except ValueError, IndexError:
+        raise InputError(f"{path}: is not a file of results from `classify` or `find`") from None
+    return hits
+
+
+def _join_windows(rows: Iterable[_Row]) -> Iterator[Detection]:
+    """Detections as they are; of windows, one hit for each stretch in which a class is present."""
+    growing: dict[tuple[str, str], _Row] = {}
+    for row in rows:
+        if row.present is None:
+            yield row
+            continue
+        for name, confidence in row.present.items():
+            if is_background(name):
+                continue
+            hit = replace(row, label=name, confidence=confidence, present=None)
+            if (before := growing.get((row.path, name))) is not None:
+                if (
+                    before.start_s <= row.start_s <= before.end_s
+                    and row.end_s - before.start_s <= LONGEST_HIT_S
+                ):
+                    surest = max(confidence, before.confidence)
+                    hit = replace(before, end_s=row.end_s, end=row.end, confidence=surest)
+                else:
+                    yield before
+            growing[row.path, name] = hit
+    yield from growing.values()
