@@ -12,9 +12,9 @@ import numpy as np
 from features.arrays import Floats
 from stream_app.errors import InputError
 from stream_app.model.inputs import Readings
+from stream_app.recordings.clocks import UNIX_TIMES, clock_seconds, time_column, time_unit
 from stream_app.recordings.dates import parse_times
 from stream_app.recordings.numbers import MISSING
-from stream_app.recordings.clocks import UNIX_TIMES, clock_seconds, time_column, time_unit
 
 MAX_NAMES = 256
 MAX_NAME_LENGTH = 128

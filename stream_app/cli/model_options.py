@@ -26,8 +26,6 @@ threshold_option = click.option(
 )
 
 
-
-
 def model_argument(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds MODEL and the options that adjust it, passed as `model`."""
     return _adding_model(command, lambda path, load: {"model": load(path)})

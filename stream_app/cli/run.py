@@ -11,11 +11,13 @@ import click
 from stream_app.cli.kafka_options import kafka_options, service_option
 from stream_app.cli.model_options import model_file_argument
 from stream_app.cli.notify_options import notify_options
+from stream_app.cli.page_options import page_options
 from stream_app.cli.source_options import source_options
 from stream_app.cli.terminal import say
 from stream_app.kafka.connection import Connection
 
 if TYPE_CHECKING:
+    from stream_app.dashboard.server import PageOptions
     from stream_app.model.reloading import ModelFile
     from stream_app.station.alerts import AlertRules
 
@@ -23,13 +25,7 @@ if TYPE_CHECKING:
 @click.command()
 @model_file_argument
 @click.argument("source", metavar="SOURCE...", nargs=-1, required=True, envvar="STRIDULA_SOURCE")
-@service_option(
-    "--data",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="stridula-data",
-    help="Folder for the history, clips and reviews.",
-)
-@service_option("--port", type=click.IntRange(0, 65535), default=8710, help="0 takes a free one.")
+@page_options()
 @notify_options
 @source_options
 @kafka_options(required=False)
@@ -47,7 +43,7 @@ def run(
     notify: AlertRules,
     connection: Connection | None,
     outbox_limit: int,
-    **page: Any,
+    page: PageOptions,
 ) -> None:
     """Listen, classify and serve the page, with no Kafka.
 

@@ -11,10 +11,9 @@ from pathlib import Path
 
 import msgspec
 
-from stream_app.dashboard.board import now_ms
 from stream_app.dashboard.hub import Hub
 from stream_app.files import atomic_path
-from stream_app.history.sounds import Sound
+from stream_app.history.sounds import Sound, now_ms
 from stream_app.model.results import UNKNOWN, Detection
 from stream_app.station.receiver import Alert, Receiver
 
@@ -159,11 +158,10 @@ class Alerts:
             if status.state not in ("silent", "stalled"):
                 well[name] = f"{name} gives results again."
             elif self._is_watched(name, status.heard_ms):
-                cause = getattr(status, "cause", None)
                 bad[name] = (
                     f"{name} has been silent since {_clock(status.heard_ms)}."
                     if status.state == "silent"
-                    else f"{name} gives no results: {cause}"
+                    else f"{name} gives no results: {status.cause}"
                 )
         if (free := shutil.disk_usage(self._path.parent).free) < LOW_DISK_BYTES:
             bad[_DISK] = f"The disk of {self._path.parent.absolute()} is nearly full."

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 from stream_app.capture.feed import Feed
 from stream_app.capture.settings import Kind, SourceSettings
 from stream_app.capture.threads import Sending
-from stream_app.dashboard.board import SILENT_AFTER_S, now_ms
+from stream_app.dashboard.board import SILENT_AFTER_S
 from stream_app.dashboard.hub import Hub
 from stream_app.errors import StridulaError
+from stream_app.history.sounds import now_ms
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.uplink import Uplink
 from stream_app.model.reloading import ModelFile
@@ -104,7 +105,9 @@ class Station:
 
     def _tick(self) -> None:
         feeds = self._feeds.values()
-        if all(feed.is_done and feed.failed and (feed.is_live or not feed.seconds) for feed in feeds):
+        if all(
+            feed.is_done and feed.failed and (feed.is_live or not feed.seconds) for feed in feeds
+        ):
             raise StridulaError("there is nothing to listen to")
         for name, feed in self._feeds.items():
             self._hub.report(("source", name), feed.trouble and f"{name}: {feed.trouble}.")

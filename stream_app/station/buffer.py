@@ -4,8 +4,8 @@ import threading
 from collections import OrderedDict, deque
 from typing import NamedTuple
 
-from stream_app.history.joining import Samples, extent, overlap
-from stream_app.model.inputs import Chunk, Position
+from stream_app.history.joining import overlap
+from stream_app.model.inputs import Chunk, Position, Samples, extent
 from stream_app.model.results import Record
 
 MAX_BYTES = 256 * 2**20  # for all streams together

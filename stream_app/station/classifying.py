@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from stream_app.dashboard.hub import Hub
 from stream_app.engine.engine import Engine, OpenRun
 from stream_app.errors import InputError
-from stream_app.history.joining import Samples
+from stream_app.model.inputs import Samples
 from stream_app.model.reloading import ModelFile
 from stream_app.model.results import Detection
 from stream_app.station.buffer import SampleBuffer

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from stream_app.capture.sink import SinkError
-from stream_app.history.joining import Samples
+from stream_app.model.inputs import Samples
 from stream_app.station.buffer import size
 
 STEP_S = 0.25  # the engine's cost is mostly for each batch, so live streams share one

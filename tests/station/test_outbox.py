@@ -6,7 +6,6 @@ import soundfile
 from msgspec.structs import replace
 
 from stream_app.dashboard.hub import Hub
-from stream_app.dashboard.watching import watch_kafka
 from stream_app.errors import StridulaError
 from stream_app.kafka.topics import Topic
 from stream_app.station import outbox
@@ -18,7 +17,7 @@ from tests.support.broker import free_port
 from tests.support.environment import run_stridula
 from tests.support.media_servers import RATE
 from tests.support.sending import kafka_arguments, until
-from tests.support.stations import StationProcess, song, stored
+from tests.support.stations import StationProcess, song, stored, webhook
 from tests.support.workers import Observer
 
 
@@ -35,17 +34,20 @@ def test_what_is_found_without_the_broker_reaches_a_central_page_later(
         assert station.stop() == 0
     found = stored(tmp_path / "stridula-data")
     arguments = cricket_model_path, "-", *kafka_arguments(connection)
-    with (
-        StationProcess(*arguments, cwd=tmp_path, stdin=subprocess.PIPE) as station,
-        watch_kafka(connection, tmp_path / "central") as central,
-        Observer(connection) as topics,
-    ):
-        station.until(lambda: len(central.history.detections_after(0, 99)) == len(found))
-        station.until(lambda: [s for s in central.board.statuses() if s.name == "night"])
-        station.until(lambda: len(topics.read(Topic.MEMBERSHIPS)) == windows.stdout.count("\n"))
-        assert [each for _, each in central.history.detections_after(0, 99)] == found
+    with webhook() as hook, Observer(connection) as topics:
+        watching = *kafka_arguments(connection), "--data", "central", "--notify", hook.url
+        with (
+            StationProcess(*watching, command="watch", cwd=tmp_path) as central,
+            StationProcess(*arguments, cwd=tmp_path, stdin=subprocess.PIPE),
+        ):
+            central.until(lambda: hook.alerts and len(central.sounds()) == len(found))
+            central.until(lambda: "night" in central.get("station-names"))
+            count = windows.stdout.count("\n")
+            central.until(lambda: len(topics.read(Topic.MEMBERSHIPS)) == count)
         sent = [json.loads(message.value()) for message in topics.read(Topic.MEMBERSHIPS)]
         assert not topics.read(Topic.CHUNKS)
+    assert stored(tmp_path / "central") == found
+    assert hook.titles == [f"{SPECIES[0]} at night"]
     expected = map(json.loads, windows.stdout.splitlines())
     assert [each["memberships"] for each in sent] == [each["memberships"] for each in expected]
 

@@ -224,8 +224,10 @@ def test_a_station_takes_readings_from_mqtt(sensor_model_path, tmp_path):
         station = stack.enter_context(StationProcess(sensor_model_path, source, cwd=tmp_path))
         assert any(b"stridula" in line for line in server.stderr)
         station.until(
-            lambda: publish.single("plant/p7", json.dumps(rows), 1, hostname="127.0.0.1", port=port)
-            or station.sounds()
+            lambda: (
+                publish.single("plant/p7", json.dumps(rows), 1, hostname="127.0.0.1", port=port)
+                or station.sounds()
+            )
         )
         assert {(each["station"], each["label"]) for each in station.sounds()} == {
             ("plant/p7", "walk")

@@ -21,8 +21,8 @@ def song(species, seconds, seed=10, rate=RATE):
 
 
 class StationProcess:
-    def __init__(self, *arguments, **options):
-        command = [*STRIDULA, "run", *map(str, arguments), "--port", "0"]
+    def __init__(self, *arguments, command="run", **options):
+        command = [*STRIDULA, command, *map(str, arguments), "--port", "0"]
         self.process = subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options
         )
