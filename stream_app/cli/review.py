@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stream_app.cli.data_options import recording_options
 from stream_app.cli.page_options import page_options, serve_until_stopped
 from stream_app.cli.terminal import say
+from stream_app.recordings.options import ReadOptions
 
 if TYPE_CHECKING:
     from stream_app.dashboard.server import PageOptions
@@ -22,10 +24,10 @@ _EXISTING = click.Path(exists=True, path_type=Path)
     multiple=True,
     help="Where the recordings are, if not where the results say.",
 )
-@click.option("--channel", type=click.IntRange(min=1), metavar="N", help="Listen to this one only.")
+@recording_options
 @page_options(port=8711, storage=False)
 def review(
-    results: Path, recordings: tuple[Path, ...], channel: int | None, page: PageOptions
+    results: Path, recordings: tuple[Path, ...], options: ReadOptions, page: PageOptions
 ) -> None:
     """Review what classify or find wrote, in a browser.
 
@@ -34,7 +36,7 @@ def review(
     from stream_app.dashboard.reviewing import review_results, reviews_folder
     from stream_app.history.precision import precisions
 
-    with review_results(results, recordings, channel, say, **page) as hub:
+    with review_results(results, recordings, options, say, **page) as hub:
         serve_until_stopped(hub.address, reviews_folder(results))
         with hub.history.database.reading() as db:
             for row in filter(lambda row: row.reviewed, precisions(db)):

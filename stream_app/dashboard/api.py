@@ -22,7 +22,7 @@ from stream_app.history.precision import precisions
 from stream_app.history.search import Filter, Instant, Number, Order
 from stream_app.history.sounds import known_labels, now_ms, unpack
 from stream_app.model.inputs import Chunk, Position, Samples, extent
-from stream_app.recordings.manifests import tidy_label
+from stream_app.recordings.label_tables import tidy_label
 
 COUNT_UP_TO = 100_000
 MAX_ACTIVITY_DAYS = 32
@@ -192,7 +192,7 @@ class Api:
         boxes = [
             {"label": other.label} | {name: getattr(its, name) for name in BOX}
             for other, its in near
-            if its.run == found.run
+            if (its.run, its.channel) == (found.run, found.channel)
             if its.start_s < found.end_s + POST_ROLL_S and its.end_s > found.start_s - PRE_ROLL_S
         ]
         return asdict(found) | {"sound": sound, "others": boxes}

@@ -1,6 +1,7 @@
 """Putting the hits of `classify` or `find` into a history, in place of those it had."""
 
 import hashlib
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,12 +20,14 @@ _INDEXES = {
 }
 
 
-def are_stored(database: Database, stamp: int) -> bool:
+def are_stored(database: Database, stamp: str) -> bool:
     with database.reading() as db:
-        return db.execute("SELECT checksum FROM bookmarks").fetchall() == [(stamp,)]
+        return db.execute("SELECT checksum FROM bookmarks").fetchall() == [
+            (zlib.crc32(stamp.encode()),)
+        ]
 
 
-def store_hits(history: History, hits: Sequence[Detection], stamp: int) -> None:
+def store_hits(history: History, hits: Sequence[Detection], stamp: str) -> None:
     """Every review stays, also that of a hit which these results no longer hold."""
     # Equal confidences are listed last row first, and the results' own order is the better one.
     rows = {row["uid"]: row for row in map(_columns, reversed(hits))}
@@ -47,12 +50,17 @@ def store_hits(history: History, hits: Sequence[Detection], stamp: int) -> None:
         for table in ("labels", "stations"):
             db.execute(f"DELETE FROM {table}")
         db.execute("INSERT INTO labels SELECT DISTINCT label FROM sounds WHERE kind = 'detection'")
-        db.execute("INSERT INTO stations SELECT DISTINCT station, 0 FROM sounds")
-        db.execute("INSERT OR REPLACE INTO bookmarks VALUES ('results', 0, 0, ?)", (stamp,))
+        db.execute(
+            "INSERT INTO stations SELECT DISTINCT station, 0 FROM sounds WHERE kind != 'earlier'"
+        )
+        db.execute(
+            "INSERT OR REPLACE INTO bookmarks VALUES ('results', 0, 0, ?)",
+            (zlib.crc32(stamp.encode()),),
+        )
 
 
 def _columns(hit: Detection) -> dict[str, Any]:
     """A hit is known by its place and class. Without a clock, its time is that in its file."""
-    key = f"{hit.path}\0{hit.label}\0{hit.start_s:.4f}\0{hit.end_s:.4f}"
+    key = f"{hit.path}\0{hit.channel}\0{hit.label}\0{hit.start_s:.4f}\0{hit.end_s:.4f}"
     uid = hashlib.blake2b(key.encode(), digest_size=12).hexdigest()
     return columns_of(replace(hit, id=uid, stream=hit.path), round(hit.start_s * 1000))

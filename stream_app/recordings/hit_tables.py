@@ -11,13 +11,12 @@ from msgspec.structs import replace
 
 from stream_app.errors import InputError
 from stream_app.model.inputs import is_background
-from stream_app.model.results import MESSAGE_VERSION, Detection, Record
+from stream_app.model.results import MESSAGE_VERSION, UNKNOWN, Detection, Record
+from stream_app.recordings.label_tables import MIXED, Clock
 from stream_app.recordings.sources import RESULTS_INFIX
 from stream_app.recordings.tables import NoHeaderError, Table, from_text, has_columns, read_table
 
 LONGEST_HIT_S = 10.0  # windows that follow each other are joined up to what is quick to judge
-# The `run` of a hit whose seconds count from a sensor table's first reading, not on its clock.
-FROM_FIRST_READING = "from the first reading"
 BEGIN, END, OFFSET = "Begin Time (s)", "End Time (s)", "File Offset (s)"
 _HEADERS = (("path", "start_s", "end_s", "label"), (BEGIN, END), ("Start (s)", "End (s)", "File"))
 
@@ -32,19 +31,21 @@ class _Row(Detection, frozen=True, kw_only=True, omit_defaults=False):
     present: dict[str, float] | None = None
 
 
-def read_hits(path: Path, name: Path) -> list[Detection]:
+def read_hits(path: Path, name: Path) -> tuple[list[Detection], Clock]:
     """`name` is the path within a folder of results. For Audacity, `a/b.txt` is of `a/b.*`."""
     with path.open("rb") as file:
         head = file.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
     if not head or head.startswith(b"{"):
-        return list(_join_windows(_json_rows(path)))
+        return list(_join_windows(_json_rows(path))), "own"
     try:
         table = read_table(path, lambda row: any(has_columns(*names)(row) for names in _HEADERS))
     except NoHeaderError:
-        return _audacity_rows(
-            path, f"{name.with_suffix('').as_posix().removesuffix(RESULTS_INFIX)}.*"
-        )
-    return list(_join_windows(_table_rows(table)))
+        stem = name.with_suffix("").as_posix().removesuffix(RESULTS_INFIX)
+        return _audacity_rows(path, f"{stem}.*"), "played"
+    hits = list(_join_windows(_table_rows(table)))
+    if table.find(BEGIN) is not None:
+        return hits, "played"
+    return hits, "true" if table.find("path") is None else "own"
 
 
 def _json_rows(path: Path) -> Iterator[_Row]:
@@ -78,6 +79,9 @@ def _table_rows(table: Table) -> Iterator[_Row]:
     starts = table.numbers(table.find(OFFSET, "start_s", BEGIN))
     lengths = table.numbers(table.find("end_s", END)) - begins
     names = zip(texts("label", "Annotation", "Scientific name"), texts("Common name"), strict=True)
+    # Older Raven tables say 1 for all channels mixed, so only those that tell are believed.
+    is_told = table.find(BEGIN) is None or table.find(MIXED) is not None
+    channels = zip(numbers(*["channel"] * is_told), texts(MIXED), strict=True)
     columns: dict[str, list[Any]] = {
         "path": texts("path", "Begin Path", "Begin File", "File"),
         "start_s": starts.tolist(),
@@ -87,6 +91,12 @@ def _table_rows(table: Table) -> Iterator[_Row]:
         "continues": [text.lower() == "true" for text in texts("continues")],
         "low_hz": numbers("low_hz", "Low Freq (Hz)"),
         "high_hz": numbers("high_hz", "High Freq (Hz)"),
+        "channel": [None if is_mixed else number and int(number) for number, is_mixed in channels],
+        "departure": numbers("departure"),
+        **{
+            name: [tuple(filter(None, text.split("|"))) for text in texts(name)]
+            for name in ("missing", "departing")
+        },
     }
     if table.find("present") is not None:
         heard = [list(filter(None, text.split("|"))) for text in texts("present")]
@@ -96,13 +106,12 @@ def _table_rows(table: Table) -> Iterator[_Row]:
             | ({label: columns["confidence"][row]} if label in names else {})
             for row, (names, label) in enumerate(zip(heard, columns["label"], strict=True))
         ]
-    run = FROM_FIRST_READING if table.find("path") is None else None
     for row, (time, *cells) in enumerate(
         zip(texts("start", "Start (UTC)"), *columns.values(), strict=True)
     ):
         fields = dict(zip(columns, cells, strict=True))
         try:
-            hit = _checked(_Row(version=MESSAGE_VERSION, model="", run=run, **fields))
+            hit = _checked(_Row(version=MESSAGE_VERSION, model="", **fields))
         except ValueError as error:
             raise table.error(row, str(error)) from None
         yield _timed(hit, time) if time else hit
@@ -120,8 +129,12 @@ def _timed(hit: _Row, text: str) -> _Row:
 
 def _audacity_rows(path: Path, recording: str) -> list[Detection]:
     hits: list[Detection] = []
-    fixed: dict[str, Any] = {"version": MESSAGE_VERSION, "model": "", "confidence": 0.0}
-    fixed |= {"path": recording, "run": FROM_FIRST_READING}
+    fixed: dict[str, Any] = {
+        "version": MESSAGE_VERSION,
+        "model": "",
+        "confidence": 0.0,
+        "path": recording,
+    }
     try:
         for line in filter(str.strip, path.read_text("utf-8-sig").splitlines()):
             a, b, c = line.split("\t")
@@ -138,16 +151,17 @@ def _audacity_rows(path: Path, recording: str) -> list[Detection]:
 
 def _join_windows(rows: Iterable[_Row]) -> Iterator[Detection]:
     """Detections as they are; of windows, one hit for each stretch in which a class is present."""
-    growing: dict[tuple[str, str], _Row] = {}
+    growing: dict[tuple[str, int | None, str], _Row] = {}
     for row in rows:
         if row.present is None:
             yield row
             continue
-        for name, confidence in row.present.items():
-            if is_background(name):
-                continue
+        present = {name: degree for name, degree in row.present.items() if not is_background(name)}
+        if row.label == UNKNOWN and (row.departure or 0) >= 1:
+            present[UNKNOWN] = row.confidence  # an alarm
+        for name, confidence in present.items():
             hit = replace(row, label=name, confidence=confidence, present=None)
-            if (before := growing.get((row.path, name))) is not None:
+            if (before := growing.get((row.path, row.channel, name))) is not None:
                 if (
                     before.start_s <= row.start_s <= before.end_s
                     and row.end_s - before.start_s <= LONGEST_HIT_S
@@ -156,5 +170,5 @@ def _join_windows(rows: Iterable[_Row]) -> Iterator[Detection]:
                     hit = replace(before, end_s=row.end_s, end=row.end, confidence=surest)
                 else:
                     yield before
-            growing[row.path, name] = hit
+            growing[row.path, row.channel, name] = hit
     yield from growing.values()

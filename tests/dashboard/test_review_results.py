@@ -12,10 +12,11 @@ from click.testing import CliRunner
 from playwright.sync_api import expect
 
 from stream_app.cli.main import stridula
-from stream_app.dashboard.reviewing import review_results
+from stream_app.dashboard.reviewing import Recordings, review_results
 from stream_app.errors import InputError
 from stream_app.recordings.examples import load_examples
 from stream_app.recordings.manifests import read_manifest
+from stream_app.recordings.options import AS_STATED, ReadOptions
 from stream_app.synthetic import SPECIES, cricket_song
 from tests.support.environment import STRIDULA
 from tests.support.field import RATE, Client, hiss, pcm
@@ -94,6 +95,20 @@ def test_a_sensors_hits_are_found_on_either_clock(kind, sensor_model_path, tmp_p
     assert example.spans[0].end_s > 2
 
 
+@pytest.mark.parametrize("kind", ["csv", "raven"])
+def test_a_hit_is_heard_in_its_own_channel_and_in_true_time(kind, cricket_model_path, tmp_path):
+    song = soundfile.read("cards/a/night.wav", dtype="int16")[0]
+    soundfile.write("slow.wav", np.c_[pcm(hiss(12)), song], RATE // 4)
+    options = f"--channel each --time-expansion 4 --per event --format {kind} -o out"
+    classify(cricket_model_path, "slow.wav", *options.split())
+    with review_results(tmp_path / "out", reading=ReadOptions(time_expansion=4)) as hub:
+        hub.history.review(1, FIRST)
+    (entry,) = read_manifest(tmp_path / "out.reviews" / "manifest.csv")
+    clip, rate = soundfile.read(entry.path, dtype="int16")
+    assert rate == RATE
+    assert 3 < song.tobytes().index(clip.tobytes()) / 2 / RATE + entry.span.start_s < 5
+
+
 def test_every_order_pages_through_each_hit_once(tmp_path):
     confidences = np.random.default_rng(0).integers(1, 20, 120) / 20
     with review_results(write_hits(tmp_path / "hits.csv", confidences)) as hub:
@@ -133,6 +148,8 @@ def test_recordings_that_have_moved_are_asked_for_and_never_guessed(tmp_path):
     with review_results(hits, [tmp_path / "disk"]) as hub:
         assert hub.samples.locate("cards/a/night.wav") == tmp_path / "disk/a/night.wav"
     shutil.move("disk/a", "disk/c")
+    recordings = Recordings(hits, [tmp_path / "disk/b"], AS_STATED)
+    assert [fault.split(":")[0] for fault in recordings.faults(SONGS)] == ["cards/a/night.wav"]
     with pytest.raises(InputError, match="could be"), review_results(hits, [tmp_path / "disk"]):
         pass
 

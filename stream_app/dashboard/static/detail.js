@@ -99,6 +99,7 @@ export class Detail {
       when(sound),
       length(sound),
       details && band(details),
+      details?.channel && `channel ${details.channel}`,
       confidence(sound) && `${confidence(sound)} confident`,
       sound.continues && "goes on from an earlier piece",
       shownClass(sound) !== sound.predicted && !isSampled(sound) && `the model said ${sound.predicted}`,
