@@ -37,7 +37,7 @@ class _Subscriber:
         self._topic = unquote(url.path[1:])
         if not self._topic:
             raise StridulaError("name a topic, as in mqtt://HOST/plant/#")
-        self._shapes = Shapes(feed.settings, feed.stream)
+        self._shapes = Shapes(feed.settings, feed.stream, feed.expected_channels)
         self._warned_at: dict[str, float] = {}
         own = f"{socket.gethostname()} {feed.destination} {feed.stream}".encode()
         name = f"stridula{hashlib.sha256(own).hexdigest()[:15]}"  # brokers must take 23 letters
@@ -59,9 +59,10 @@ class _Subscriber:
                     if stop.is_set():
                         self._client.disconnect()
                         return
-                self._warn("connection", "the broker closed the connection. Trying again")
+                self._feed.trouble = "the broker closed the connection"
             except OSError as error:
-                self._warn("connection", f"cannot reach the broker ({error}). Trying again")
+                self._feed.trouble = f"cannot reach the broker ({error})"
+            self._warn("connection", f"{self._feed.trouble}. Trying again")
             stop.wait(_RETRY_S)
 
     def _connected(self, client: Client, _data: Any, _flags: Any, reason: Any, _: Any) -> None:
@@ -75,6 +76,7 @@ class _Subscriber:
     def _subscribed(self, _client: Client, _data: Any, _id: int, reasons: Any, _: Any) -> None:
         if reasons[0].is_failure:
             raise StridulaError(f"the broker does not let this user read {self._topic}")
+        self._feed.trouble = None
 
     def _received(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         feed, now = self._feed, time.time()
@@ -95,6 +97,7 @@ class _Subscriber:
                 named = feed.settings.stream and not feed.settings.stream_field
                 stream = feed.stream if named else part.stream
                 feed.sink.offer(replace(part, stream=stream, run=self._run))
+                feed.is_live = True
                 feed.seconds += float(part.times[-1] - part.times[0])
 
     def _warn(self, kind: str, text: str) -> None:

@@ -24,7 +24,8 @@ PASSWORD = "p@ss/word"
 class Mosquitto:
     def __init__(self, folder):
         self.port, self._settings, users = free_port(), folder / "mosquitto.conf", folder / "users"
-        subprocess.run([program("mosquitto_passwd"), "-cb", users, "ann", PASSWORD], check=True)
+        add_user = [program("mosquitto_passwd"), "-c", "-b", users, "ann", PASSWORD]
+        subprocess.run(add_user, check=True)
         self._log = folder / "log"
         self._settings.write_text(
             f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\npassword_file {users}\n"
