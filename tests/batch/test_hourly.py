@@ -35,3 +35,14 @@ def test_pieces_join_only_their_own_event():
         Event(50, 51, "frog", 0.5),
     ]
     assert whole_events(pieces) == [pieces[1], Event(5, 41, "frog", 0.9), pieces[3]]
+
+
+def test_pieces_continue_their_own_class_and_widen_its_band():
+    pieces = [
+        Event(0, 10, "frog", 0.6, band=(500, 900)),
+        Event(4, 10, "owl", 0.7),
+        Event(10, 12, "frog", 0.8, True, (400, 800)),
+        Event(10, 11, "owl", 0.5, True),
+    ]
+    expected = [Event(0, 12, "frog", 0.8, band=(400, 900)), Event(4, 11, "owl", 0.7)]
+    assert whole_events(pieces) == expected

@@ -296,3 +296,37 @@ def test_mistakes_are_named(run, cards, tmp_path):
     (tmp_path / "nothing").mkdir()
     with pytest.raises(StridulaError, match="nothing: found no audio files"):
         run("nothing")
+
+
+@pytest.mark.parametrize("format", ["csv", "raven", "audacity", "birdnet"])
+@pytest.mark.parametrize("expansion", [1, 4])
+def test_every_table_reads_back_as_labels(run, tmp_path, format, expansion):
+    song = record(tmp_path / "song.wav", (None, 3), (CHIRPER, 4), (None, 3))
+    samples = np.concatenate(list(open_source(song).blocks()))
+    path = write_audio(tmp_path / "in/a.wav", samples, CRICKET_RATE // expansion)
+    options = ("--per", "event", "--time-expansion", expansion)
+    (event,) = lines(run(path, *options).stdout)
+    run(path, *options, "--format", format, "-o", f"{path.parent}/")
+    (example,) = load_examples([path.parent], time_expansion=expansion, note=print)
+    (span,) = example.spans
+    assert (span.label, example.source.channel) == (CHIRPER, None)
+    assert (span.start_s, span.end_s) == pytest.approx((event["start_s"], event["end_s"]))
+    assert 2 < span.start_s < 4
+
+
+def test_each_channel_has_its_own_rows_and_clips(run, tmp_path):
+    both = np.column_stack([cricket_song(name, 15, CRICKET_RATE, 9) for name in SPECIES[:2]])
+    path = write_audio(tmp_path / "a.wav", both, CRICKET_RATE)
+    each = (path, "--channel", "each", "--format")
+    table = rows(run(*each, "raven", "--clips", tmp_path / "clips").stdout, "\t")
+    expected = [("1", CHIRPER), ("2", TRILLER)]
+    assert sorted((row["Channel"], row["Annotation"]) for row in table) == expected
+    table = rows(run(*each, "csv", "--per", "file").stdout)
+    assert [(row["channel"], row["label"]) for row in table] == expected
+    assert list((tmp_path / "clips" / TRILLER).glob("*_ch2_*.wav"))
+
+
+def test_an_unknown_start_is_said_once(run, tmp_path):
+    for name in ("a.wav", "b.wav"):
+        record(tmp_path / name, (CHIRPER, 1))
+    assert "a.wav and 1 more: neither its name nor its metadata" in run(tmp_path).stderr
