@@ -186,7 +186,7 @@ def _from_first_sample(entry: Entry, source: Source) -> Span:
         pace = {"played": source.expansion, "samples": source.rate}.get(entry.clock, 1)
         if entry.clock == "played" and span.low_hz is not None and span.high_hz is not None:
             span = replace(span, low_hz=span.low_hz * pace, high_hz=span.high_hz * pace)
-    elif entry.clock == "own" or (span.start_s or 0) > max(source.times[0], np.ptp(source.times)):
+    elif entry.clock == "own" or (span.start_s or 0) >= source.times[0] > np.ptp(source.times):
         zero = float(source.times[0])
     if span.start_s is None or span.end_s is None:
         return span

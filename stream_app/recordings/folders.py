@@ -11,6 +11,8 @@ from pathlib import Path, PureWindowsPath
 from stream_app.errors import InputError
 from stream_app.model.inputs import Span, is_background
 from stream_app.recordings.clips import original_name
+from stream_app.recordings.label_columns import heads_selections
+from stream_app.recordings.tables import has_header
 from stream_app.recordings.label_tables import (
     Entry,
     LabelTable,
@@ -37,13 +39,19 @@ def folder_entries(
     others = [path for path in files if is_table(path) and known.isdisjoint([path, path.parent])]
     if only is not None:
         others = [only] if is_table(only) else [path for path in others if path.parent == folder]
-    tables = [table for path in others if (table := _label_table(path, options, finder, account))]
+    tables = [
+        table
+        for path in others
+        if (table := _label_table(path, options, finder, account, given=path == only))
+    ]
     marked: dict[Path, list[Entry]] = defaultdict(list)
     for table in sorted(tables, key=_is_results):
         path, labelled = table.path, set(marked)
         by_folder = not classes.names.isdisjoint(map(plain_name, table.labels))
-        if table.by_model and by_folder and only != path and RESULTS_INFIX not in path.name:
-            account.note(path, "left out, because the class folders outrank a model's results")
+        is_list = table.kind in ("manifest", "other") and not table.is_timed
+        outranked = len(classes.names) > 1 if is_list else table.by_model and by_folder
+        if outranked and only != path and RESULTS_INFIX not in path.name:
+            account.note(path, "left out in favour of the class folders; give it as DATA to use it")
             continue
         for recording, entries in finder.pair(table, account if only in (None, path) else None):
             if _is_results(table):
@@ -69,18 +77,19 @@ def _is_results(table: LabelTable) -> bool:
 
 
 def _label_table(
-    path: Path, options: ReadOptions, finder: _Finder, account: Account
+    path: Path, options: ReadOptions, finder: _Finder, account: Account, given: bool
 ) -> LabelTable | None:
-    table = read_labels(path, options)
+    why = "being neither labels nor a recording"
     try:
-        table = table or read_audacity(path)
-    except InputError:
-        # With no header to know it by, a faulty file is a stray unless a recording has its name.
-        if finder.beside(path, alone=True):
+        if table := read_labels(path, options) or read_audacity(path):
+            return table
+    except InputError as error:
+        # A faulty file is a stray unless its header or its name shows it to be labels.
+        if given or finder.beside(path, alone=True) or has_header(path, heads_selections):
             raise
-    if table is None:
-        account.read(path, "left out, being neither labels nor a recording")
-    return table
+        why = f"not being usable as labels ({str(error).removeprefix(str(path)).lstrip(',: ')})"
+    account.read(path, f"left out, {why}")
+    return None
 
 
 class _ClassFolders:

@@ -15,6 +15,7 @@ FILE = (
     *("path", "Begin Path", "Begin File", "file path", "file", "file name", "IN FILE"),
     *("notated_path", "audio path", "audio file", "sound file", "sound.files", "recording"),
 )
+_FILE_KEYS = frozenset(map(column_key, FILE))
 _UNIT = rf"(?:time|offset)?(?:in)?(?P<unit>{UNIT_NAMES}|samples?)?"
 _OF = "(?:event|segment|call|label|t|time)?"
 START = re.compile(rf"(?:{_OF}(?:start|begin|onset)|from|tmin|timemin|mint){_UNIT}")
@@ -59,13 +60,19 @@ class Measure(NamedTuple):
 
 def heads_labels(row: Sequence[str], label_column: str | None) -> bool:
     keys = [column_key(cell) for cell in row]
-    if any(map(START.fullmatch, keys)) and any(map(END.fullmatch, keys)):
-        return True
     labelled = any(map(_USUAL_LABEL.fullmatch, keys)) or (
         label_column is not None and column_key(label_column) in keys
     )
-    placed = any(map(START.fullmatch, keys)) or not set(keys).isdisjoint(map(column_key, FILE))
-    return labelled and placed
+    if any(map(START.fullmatch, keys)):
+        return labelled or any(map(END.fullmatch, keys))
+    return labelled and not _FILE_KEYS.isdisjoint(keys)
+
+
+def heads_selections(row: Sequence[str]) -> bool:
+    """Whether a table surely marks times in recordings, and is no list of deployments."""
+    keys = set(map(column_key, row))
+    placed = "offset" in keys or any(map(START.fullmatch, keys))
+    return "begintimes" in keys or (placed and bool(keys & _FILE_KEYS))
 
 
 class Columns:

@@ -57,6 +57,10 @@ class LabelTable:
     guessed: str | None = None
 
     @property
+    def is_timed(self) -> bool:
+        return any(one.span.end_s is not None for some in self.entries.values() for one in some)
+
+    @property
     def labels(self) -> set[str]:
         return {entry.span.label for some in self.entries.values() for entry in some} - {""}
 

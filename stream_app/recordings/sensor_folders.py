@@ -1,9 +1,9 @@
 """A folder with one table for each sensor, as phones and wearables save a recording."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +23,11 @@ _SENSOR = re.compile(
 )
 _MOST_SENSORS = 40
 _BRIDGED_STEPS = 4
+_TOGETHER_S = 60
 
 
 def is_one_recording(tables: list[Path], options: ReadOptions) -> bool:
-    """Whether a folder's tables are named after sensors, or have no channel in common."""
+    """Whether a folder's tables are named after sensors, or begin together and share no channel."""
     takes: dict[str, set[str]] = defaultdict(set)
     for path in tables:
         if found := _SENSOR.search(path.stem):
@@ -40,26 +41,28 @@ def is_one_recording(tables: list[Path], options: ReadOptions) -> bool:
     if together or not 1 < len(tables) <= _MOST_SENSORS:
         return bool(together)
     seen: set[str] = set()
+    starts = []
     try:
         for path in tables:
-            if seen & (names := {name.casefold() for name in SensorFile(path, options).names}):
+            file = SensorFile(path, options)
+            if seen & (names := {name.casefold() for name in file.names}):
                 return False
             seen |= names
+            starts.append(file.first_s)
     except InputError:  # it is named when it is read
         return False
-    return True
+    return max(starts) - min(starts) < _TOGETHER_S
 
 
 class SensorFolder(SensorRecording):
-    """Every channel at the times of the fastest sensor, named like `Gyroscope.x`."""
+    """Every channel at the times of the fastest sensor; named like `Gyroscope.x` if names clash."""
 
     def __init__(self, folder: Path, tables: list[Path], options: ReadOptions) -> None:
         super().__init__(str(folder))
         files: dict[str, SensorFile] = {}
-        shared = re.sub(r"[^\W_]*$", "", os.path.commonprefix([path.stem for path in tables]))  # noqa: RUF071
         for path in tables:
             found = _SENSOR.search(path.stem)
-            sensor = found[0] if found and found[0] not in files else path.stem.removeprefix(shared)
+            sensor = found[0] if found and found[0] not in files else path.stem
             try:
                 if not options.ignores(sensor):
                     files[sensor] = SensorFile(path, options)
@@ -74,9 +77,11 @@ class SensorFolder(SensorRecording):
         fastest = min(file.step_s or np.inf for file in self._files)
         self._lead = next(f for f in self._files if (f.step_s or np.inf) <= 1.2 * fastest)
         self.step_s, self.utc = self._lead.step_s, self._lead.utc
-        self.columns = tuple(f"{sensor}.{name}" for sensor, f in files.items() for name in f.names)
-        self._kept = [not options.ignores(name) for name in self.columns]
-        self.columns = self.names = tuple(n for n in self.columns if not options.ignores(n))
+        names = [name for file in self._files for name in file.names]
+        if len(set(map(str.casefold, names))) < len(names):
+            names = [f"{sensor}.{name}" for sensor, file in files.items() for name in file.names]
+        self._kept = [not options.ignores(name) for name in names]
+        self.columns = self.names = tuple(compress(names, self._kept))
 
     @property
     def how(self) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, tzinfo
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from stream_app.recordings.numbers import is_number
 from stream_app.recordings.options import AS_STATED, ReadOptions
 from stream_app.recordings.remarks import quoted
 from stream_app.recordings.series import MAX_LOST_SHARE, Rows, TimedRows
-from stream_app.recordings.tables import HEAD_LINES, NoHeaderError, Table, column_key, read_table
+from stream_app.recordings.tables import HEAD_LINES, NoHeaderError, Table, column_key, has_header, read_table
 
 __all__ = ["UNITS_PER_SECOND", "UNIX_TIMES", "clock_seconds", "time_column", "time_unit"]
 __all__ += ["SensorFile", "is_sensor_table", "read_sensor_table"]
@@ -35,9 +36,7 @@ def is_sensor_table(path: Path, options: ReadOptions = AS_STATED) -> bool:
     """Whether a file in a folder is a recording, perhaps a broken one, and not a stray table."""
     try:
         emptied = not path.stat().st_size and path.suffix.lower() != ".txt"
-        return emptied or _open(path, options) is not None
-    except NoHeaderError:
-        return False
+        return emptied or has_header(path, partial(_names_a_time, options))
     except InputError, OSError:
         return True
 
@@ -46,13 +45,10 @@ def read_sensor_table(path: Path, zone: tzinfo | None) -> Readings:
     return SensorFile(path, ReadOptions(timezone=zone)).whole()
 
 
-def _open(path: Path, options: ReadOptions) -> Table:
-    def names_a_time(row: Sequence[str]) -> bool:
-        names = [cell for cell in row if cell]
-        is_metadata = len(names) == 2 and (is_time(names[1]) or is_number(names[1]))
-        return len(names) > 1 and _clock_column(row, options) is not None and not is_metadata
-
-    return read_table(path, names_a_time).with_decimal_mark(options.decimal_mark)
+def _names_a_time(options: ReadOptions, row: Sequence[str]) -> bool:
+    names = [cell for cell in row if cell]
+    is_metadata = len(names) == 2 and (is_time(names[1]) or is_number(names[1]))
+    return len(names) > 1 and _clock_column(row, options) is not None and not is_metadata
 
 
 def _clock_column(names: Sequence[str], options: ReadOptions) -> int | None:
@@ -67,17 +63,18 @@ class SensorFile(TimedRows):
 
     def __init__(self, path: Path, options: ReadOptions, label_column: str | None = None) -> None:
         try:
-            self._table = table = _open(path, options)
+            table = read_table(path, partial(_names_a_time, options))
         except NoHeaderError:
             raise InputError(
                 f"{path}: not a sensor table, which needs a column named "
                 f"{options.time_column or 'time, or --time-column,'} and one per channel"
             ) from None
+        self._table = table.with_decimal_mark(options.decimal_mark)
         self._clock = _clock_column(table.names, options) or 0
         super().__init__(str(path), table.names[self._clock], options)
         self.columns = tuple(name for name in table.names if name and not options.ignores(name))
         self._label = table.find(label_column) if label_column else None
-        head = next(table.parts())
+        head = next(self._table.parts())
         self._channels = self._find_channels(head)
         self.names = tuple(table.names[column] for column in self._channels)
         self._head, self._first = self._parse(head, None)

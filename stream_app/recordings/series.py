@@ -146,6 +146,7 @@ class TimedRows(SensorRecording):
         self._checked(first)
         if len(times) > 2 and not np.ptp(times):
             raise InputError(f"{self.stream}: its clock stands still; save the times in full")
+        self.first_s = float(times.min())
         self._packets = Packets.among(times, values)
         self.step_s = self._packets.step if self._packets else usual_step(times)
 

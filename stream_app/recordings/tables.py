@@ -109,12 +109,12 @@ class Table:
         return self._parsed(column, self.cells[:, column])
 
     def numbers_among_words(self, column: int) -> tuple[Floats, bool]:
-        """As `numbers`, with NaN for a word such as `Bad`; and whether there was one."""
+        """As `numbers`, with NaN for a word such as `Bad` or `#DIV/0!`; and whether there was one."""
         try:
             return self.numbers(column), False
         except InputError:
             cells = self.cells[:, column]
-            words = [cell for cell in set(cells.tolist()) if not re.search(r"\d", cell)]
+            words = [cell for cell in set(cells.tolist()) if not re.match(r"(?!#).*\d", cell)]
             return self._parsed(column, np.where(np.isin(cells, words), "", cells)), True
 
     def _parsed(self, column: int, cells: Array) -> Floats:
@@ -216,6 +216,13 @@ def read_table(
     width = max(len(line.split(separator)) for line in lines[first_line:])
     names = tuple(map(str, range(1, width + 1)))
     return Table(path, encoding, separator, names, first_line, quotes[separator])
+
+
+def has_header(path: Path, header: RowTest) -> bool:
+    try:
+        return read_table(path, header) is not None
+    except NoHeaderError:
+        return False
 
 
 def _head(path: Path) -> tuple[str, list[str]]:

@@ -284,6 +284,17 @@ def test_birdnets_two_names_are_one_class(data):
     assert "results of a model" in data.notes[0]
 
 
+def test_notes_among_class_folders_change_no_label(data):
+    data.audio("frog/a.wav", "toad/b.wav")
+    data.text("notes.csv", "file,category\na.wav,night\n")
+    data.text("more.csv", "file,species,time\na.wav,newt,dusk\n")
+    data.text("visits.csv", "site,start,end\npond,2024-05-01,2024-06-01\n")
+    assert data.spans() == {"frog/a.wav": [Span("frog")], "toad/b.wav": [Span("toad")]}
+    said = " ".join(data.notes + data.told)
+    assert all(f"{name}.csv: left out" in said for name in ("notes", "more", "visits"))
+    assert data.spans("notes.csv") == {"frog/a.wav": [Span("night")]}
+
+
 def test_a_models_results_do_not_outrank_class_folders(data):
     data.audio("frog/a.wav", "toad/b.wav")
     data.text("out.csv", "path,start_s,end_s,label,confidence,continues\nfrog/a.wav,0,1,toad,1,\n")
