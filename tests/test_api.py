@@ -33,7 +33,10 @@ def test_a_truncated_file_raises_a_warning_and_a_sound_one_does_not(cricket_mode
 
 def test_each_channel_is_classified_by_itself(cricket_model, tmp_path):
     both = np.column_stack([cricket_song(name, 4, CRICKET_RATE, 9) for name in SPECIES[:2]])
-    for recording in (Sound(both, CRICKET_RATE), write_audio(tmp_path / "a.wav", both, CRICKET_RATE)):
+    for recording in (
+        Sound(both, CRICKET_RATE),
+        write_audio(tmp_path / "a.wav", both, CRICKET_RATE),
+    ):
         results = classify(cricket_model, recording, "file", channel="each")
         assert [(one.channel, one.label) for one in results] == list(enumerate(SPECIES[:2], 1))
         assert next(classify(cricket_model, recording, "file", channel=2)).label == SPECIES[1]
@@ -66,7 +69,7 @@ def test_arrays_taken_from_a_frame_give_the_same_labels(sensor_model):
     readings = movement("run", 20, 9, BEGAN.timestamp())
     stamps = frame_of(movement("run", 20, 9)).index.as_unit("ns")
     expected = [(one.start_s, one.label) for one in classify(sensor_model, readings)]
-    for times, order in ((stamps.values, 1), (stamps.asi8, 1), (readings.times, -1)):
+    for times, order in ((stamps.tz_convert(None).to_numpy(), 1), (stamps.asi8, 1), (readings.times, -1)):
         changed = replace(readings, times=times[::order], values=readings.values[::order])
         assert [(one.start_s, one.label) for one in classify(sensor_model, changed)] == expected
 

@@ -12,7 +12,6 @@ from stream_app.errors import InputError
 from stream_app.model.inputs import Span, is_background
 from stream_app.recordings.clips import original_name
 from stream_app.recordings.label_columns import heads_selections
-from stream_app.recordings.tables import has_header
 from stream_app.recordings.label_tables import (
     Entry,
     LabelTable,
@@ -24,6 +23,7 @@ from stream_app.recordings.manifests import plain_name
 from stream_app.recordings.options import ReadOptions
 from stream_app.recordings.remarks import Account
 from stream_app.recordings.sources import RESULTS_INFIX, is_audio, is_table, recordings_among, walk
+from stream_app.recordings.tables import has_header
 
 UNLABELLED = Span("")  # of a sensor table, whose labels may be in a column of its own
 _TABLE_ENDING = re.compile(r"[-_ ]+(labels?|selections?|annotations?|raven|audacity|table)\b.*")

@@ -81,7 +81,7 @@ class SensorFrame(TimedRows):
         except ValueError as error:
             raise InputError(f"{self.stream}: {error}") from None
         self.utc = kind == "M" and stamps.tz is not None
-        return _since_zero(stamps.values)
+        return _since_zero((stamps.tz_convert(None) if self.utc else stamps).to_numpy())
 
 
 def in_seconds(readings: Readings) -> Readings:

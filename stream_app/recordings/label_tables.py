@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -107,6 +107,9 @@ def read_labels(path: Path, options: ReadOptions = AS_STATED) -> LabelTable | No
         if "\0" in file:
             raise table.error(row, "the path holds a NUL character")
         span = _span(table, row, label, starts[row], ends[row], lows[row], highs[row], not file)
+        # In a manifest `-a` is not `a`; but `-5` is a class, unless it was guarded as text.
+        if is_manifest and (re.match(r"-\D", span.label) or re.match(r"'-\d", label)):
+            span = replace(span, label=span.label[1:], absent=True)
         entry = Entry(path, span, _whole(groups[row]), _whole(folds[row]), channels[row], clock)
         entries.setdefault(file, {})[entry] = None
     how = [

@@ -64,8 +64,7 @@ class SensorFolder(SensorRecording):
             found = _SENSOR.search(path.stem)
             sensor = found[0] if found and found[0] not in files else path.stem
             try:
-                if not options.ignores(sensor):
-                    files[sensor] = SensorFile(path, options)
+                files[sensor] = SensorFile(path, options)
             except InputError as error:
                 if found:
                     raise

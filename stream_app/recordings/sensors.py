@@ -24,7 +24,14 @@ from stream_app.recordings.numbers import is_number
 from stream_app.recordings.options import AS_STATED, ReadOptions
 from stream_app.recordings.remarks import quoted
 from stream_app.recordings.series import MAX_LOST_SHARE, Rows, TimedRows
-from stream_app.recordings.tables import HEAD_LINES, NoHeaderError, Table, column_key, has_header, read_table
+from stream_app.recordings.tables import (
+    HEAD_LINES,
+    NoHeaderError,
+    Table,
+    column_key,
+    has_header,
+    read_table,
+)
 
 __all__ = ["UNITS_PER_SECOND", "UNIX_TIMES", "clock_seconds", "time_column", "time_unit"]
 __all__ += ["SensorFile", "is_sensor_table", "read_sensor_table"]

@@ -109,7 +109,7 @@ class Table:
         return self._parsed(column, self.cells[:, column])
 
     def numbers_among_words(self, column: int) -> tuple[Floats, bool]:
-        """As `numbers`, with NaN for a word such as `Bad` or `#DIV/0!`; and whether there was one."""
+        """As `numbers`, with NaN for words such as `Bad` and `#DIV/0!`; and whether any came."""
         try:
             return self.numbers(column), False
         except InputError:

@@ -1,8 +1,8 @@
 import csv
 import io
 import json
-import re
 import os
+import re
 import shutil
 from collections import Counter
 from datetime import UTC, datetime, timedelta

@@ -107,3 +107,9 @@ def test_an_ambiguous_label_column_lists_the_candidates(tmp_path, columns):
 def test_several_files_need_their_offsets(tmp_path):
     with pytest.raises(InputError, match="File Offset"):
         raven(tmp_path / "t", ["Begin File"], [1, 2, "a.wav"], [61, 62, "b.wav"])
+
+
+def test_a_manifest_marks_negatives_with_a_minus(tmp_path):
+    (tmp_path / "m.csv").write_text("path,label\na,-frog\na,'-toad\na,'-12\na,-5\n")
+    absent = [Span(name, absent=True) for name in ("frog", "toad", "12")]
+    assert spans_in(read_labels(tmp_path / "m.csv")) == {"a": [*absent, Span("-5")]}
