@@ -97,7 +97,7 @@ def test_what_a_frame_lacks_is_named(sensor_model):
 @pytest.mark.parametrize(
     ("columns", "value", "note"),
     [
-        (["ay"], np.nan, "no values of ay"),
+        (["ay"], np.nan, "no values in ay"),
         (["ax", "ay", "az"], np.nan, r"no results from [\d.]+ to [\d.]+ s"),
     ],
     ids=["dead", "all dead"],

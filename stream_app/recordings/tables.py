@@ -204,6 +204,9 @@ def read_table(
     Without `tabs_quote`, a quote in a tab-separated file is a character like any other.
     """
     encoding, lines = _head(path)
+    if not tabs_quote:  # unless a script wrote the file, and quoted the text of every row
+        worded = [line for line in lines if re.search(r"[^\W\d_]", line)]
+        tabs_quote = len(worded) > 1 and all(re.search(r'\t"[^\t]*"\s', f"{x} ") for x in worded)
     quotes = {mark: tabs_quote or mark != "\t" for mark in SEPARATORS}
     found = [start for mark in quotes if (start := _find_header(lines, mark, quotes[mark], header))]
     if not found:

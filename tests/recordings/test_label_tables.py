@@ -113,3 +113,8 @@ def test_a_manifest_marks_negatives_with_a_minus(tmp_path):
     (tmp_path / "m.csv").write_text("path,label\na,-frog\na,'-toad\na,'-12\na,-5\n")
     absent = [Span(name, absent=True) for name in ("frog", "toad", "12")]
     assert spans_in(read_labels(tmp_path / "m.csv")) == {"a": [*absent, Span("-5")]}
+
+
+def test_labels_that_a_script_quoted_throughout_lose_their_quotes(tmp_path):
+    (tmp_path / "a.txt").write_text('0\t1\t"frog"\n1\t2\t"toad"\n')
+    assert read_audacity(tmp_path / "a.txt").labels == {"frog", "toad"}
