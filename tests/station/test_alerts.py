@@ -46,7 +46,10 @@ def watching(history, tmp_path, monkeypatch):
     def watch(*hooks, classes=(), confidence=0, quiet_s=600, silence_s=0):
         receivers = tuple(Receiver(hook.url, number) for number, hook in enumerate(hooks, 1))
         rules = AlertRules(receivers, classes, confidence, quiet_s, silence_s)
-        with closing(Hub(history, SampleBuffer(), "")) as hub, alerting(hub, tmp_path, rules):
+        with (
+            closing(Hub(history, SampleBuffer(), "", of_files=False)) as hub,
+            alerting(hub, tmp_path, rules),
+        ):
             yield hub
 
     return watch

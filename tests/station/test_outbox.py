@@ -43,9 +43,9 @@ def test_what_is_found_without_the_broker_reaches_a_central_page_later(
             central.until(lambda: hook.alerts and len(central.sounds()) == len(found))
             central.until(lambda: "night" in central.get("station-names"))
             count = windows.stdout.count("\n")
-            central.until(lambda: len(topics.read(Topic.MEMBERSHIPS)) == count)
+            central.until(lambda: len([*topics.read(Topic.MEMBERSHIPS)]) == count)
         sent = [json.loads(message.value()) for message in topics.read(Topic.MEMBERSHIPS)]
-        assert not topics.read(Topic.CHUNKS)
+        assert not list(topics.read(Topic.CHUNKS))
     assert stored(tmp_path / "central") == found
     assert hook.titles == [f"{SPECIES[0]} at night"]
     expected = map(json.loads, windows.stdout.splitlines())
@@ -66,7 +66,7 @@ def test_a_full_outbox_drops_the_oldest_results_and_no_detection(history, tmp_pa
     monkeypatch.setattr(outbox, "RETRY_S", 0.02)
     link, path = Link(), tmp_path / "outbox.sqlite"
     results = [replace(result("pond"), start_s=float(n)) for n in range(20_000)]
-    with closing(Hub(history, SampleBuffer(), "")) as hub:
+    with closing(Hub(history, SampleBuffer(), "", of_files=False)) as hub:
         with closing(Outbox(path, hub, link, 50_000)) as box:
             hub.add_detections([early := detection("Frog")])
             box.add(results, ())
