@@ -69,7 +69,11 @@ def test_arrays_taken_from_a_frame_give_the_same_labels(sensor_model):
     readings = movement("run", 20, 9, BEGAN.timestamp())
     stamps = frame_of(movement("run", 20, 9)).index.as_unit("ns")
     expected = [(one.start_s, one.label) for one in classify(sensor_model, readings)]
-    for times, order in ((stamps.tz_convert(None).to_numpy(), 1), (stamps.asi8, 1), (readings.times, -1)):
+    for times, order in (
+        (stamps.tz_convert(None).to_numpy(), 1),
+        (stamps.asi8, 1),
+        (readings.times, -1),
+    ):
         changed = replace(readings, times=times[::order], values=readings.values[::order])
         assert [(one.start_s, one.label) for one in classify(sensor_model, changed)] == expected
 

@@ -40,11 +40,15 @@ _TIME_NAME = re.compile(
 _SHORT_NAME = re.compile(rf"ts?(?:{UNIT_NAMES}|utc|local|elapsed)?")
 _LONGEST_PLAIN_STEP = 1.5  # a longer one is as likely to count milliseconds as seconds
 _IRREGULAR = 1.75  # times the usual interval: readings are missing
+_PAUSE = 4  # times the usual interval between packets: more than a radio's delays explain
+_MOST_LOST = 0.15  # of packets; if more intervals are odd, the packets are late and not lost
+_EVENED = 12  # packets
+ZONE_IN_NAME = re.compile(r"(?:UTC|GMT|(?<=\())[+-]\d\d?(?::?\d\d)?", re.IGNORECASE)
 
 
 def time_column(names: Sequence[str]) -> int | None:
     """Which of a table's columns, or of a message's keys, holds the time."""
-    keys = [column_key(name) for name in names]
+    keys = [column_key(ZONE_IN_NAME.sub("", name)) for name in names]
     found = [column for column, key in enumerate(keys) if _time_name(key)]
     # Beside a column called time, T is a temperature.
     found.sort(key=lambda column: ("time" not in keys[column], len(keys[column]) < 3))
@@ -106,11 +110,15 @@ def unstated_unit(numbers: Floats, name: str, expected_rate: float | None) -> fl
 
 
 class Packets(NamedTuple):
-    """Readings that were stamped as they arrived together, within `tolerance` seconds."""
+    """Readings that were stamped as they arrived together, within `tolerance` seconds.
+
+    Where packets come unevenly, those within `evened_s` count as one.
+    """
 
     tolerance: float
     period: float
     step: float
+    evened_s: float = 0
 
     @staticmethod
     def among(times: Floats, values: Floats) -> Packets | None:
@@ -131,11 +139,19 @@ class Packets(NamedTuple):
         firsts = np.flatnonzero(np.r_[True, steps > tolerance])
         gaps, sizes = np.abs(np.diff(times[firsts])), np.diff(firsts)
         period = float(np.median(gaps))
-        usual = gaps < _IRREGULAR * period
-        return Packets(tolerance, period, float(gaps[usual].sum() / sizes[usual].sum()))
+        usual, unbroken = gaps < _IRREGULAR * period, gaps < _PAUSE * period
+        step = float(gaps[usual].sum() / sizes[usual].sum())
+        if (abs(gaps / sizes - step) > step / 4)[unbroken].mean() < _MOST_LOST:
+            return Packets(tolerance, period, step)
+        step = float(gaps[unbroken].sum() / sizes[unbroken].sum())
+        return Packets(tolerance, period, step, _EVENED * period)
 
     def firsts(self, times: Floats) -> Ints:
-        return np.flatnonzero(np.r_[True, np.abs(np.diff(times)) > self.tolerance])
+        steps = np.abs(np.diff(times))
+        begins = steps > self.tolerance
+        if self.evened_s:
+            begins &= (np.diff(times // self.evened_s) != 0) | (steps >= _PAUSE * self.period)
+        return np.flatnonzero(np.r_[True, begins])
 
     def spread(self, times: Floats) -> Floats:
         """Each packet's readings at even steps from its stamp to the next packet's."""

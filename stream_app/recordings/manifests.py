@@ -10,7 +10,6 @@ from pathlib import Path
 
 from stream_app.errors import InputError
 from stream_app.recordings.label_tables import Entry, LabelTable, read_labels
-from stream_app.recordings.label_tables import tidy_label as tidy_label
 
 MANIFEST_NAME = "manifest.csv"
 

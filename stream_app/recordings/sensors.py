@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, tzinfo
+from datetime import UTC
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,13 +11,9 @@ import numpy as np
 
 from features.arrays import Floats
 from stream_app.errors import InputError
-from stream_app.model.inputs import Readings
 from stream_app.recordings.clocks import (
     UNITS_PER_SECOND,
-    UNIX_TIMES,
-    clock_seconds,
     time_column,
-    time_unit,
 )
 from stream_app.recordings.dates import NotATimeError, is_time, parse_times
 from stream_app.recordings.numbers import is_number
@@ -33,9 +29,6 @@ from stream_app.recordings.tables import (
     read_table,
 )
 
-__all__ = ["UNITS_PER_SECOND", "UNIX_TIMES", "clock_seconds", "time_column", "time_unit"]
-__all__ += ["SensorFile", "is_sensor_table", "read_sensor_table"]
-
 _DEVICE = re.compile(r"(?:device|sensor|node|tag|machine|asset|station|)(?:id|name|type|)|variable")
 
 
@@ -46,10 +39,6 @@ def is_sensor_table(path: Path, options: ReadOptions = AS_STATED) -> bool:
         return emptied or has_header(path, partial(_names_a_time, options))
     except InputError, OSError:
         return True
-
-
-def read_sensor_table(path: Path, zone: tzinfo | None) -> Readings:
-    return SensorFile(path, ReadOptions(timezone=zone)).whole()
 
 
 def _names_a_time(options: ReadOptions, row: Sequence[str]) -> bool:
