@@ -2,7 +2,8 @@
 
 Faust runs the group, the agent and the commits. Its own path from fetch to agent is replaced: it
 costs more per message than classifying does, keeps every unacked payload in memory, and drops
-what is queued in a rebalance. Everything that touches Faust's or aiokafka's internals is here.
+what is queued in a rebalance. Everything that touches Faust's or aiokafka's internals is here,
+or in `receiver.py`.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import aiokafka.client
+import aiokafka.conn
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.fetcher import OffsetResetStrategy
@@ -32,6 +34,7 @@ from stream_app.kafka.connection import Connection
 from stream_app.kafka.topics import Topic
 from stream_app.worker.acks import Commit, Note
 from stream_app.worker.processor import Incoming
+from stream_app.worker.receiver import Receiver
 from stream_app.worker.settings import WorkerSettings
 
 _GATHER_MS = 30  # the broker gathers live chunks this long, so that they are classified together
@@ -44,6 +47,7 @@ _MISSED_METADATA = 3  # after which the brokers that the client knows are taken 
 
 # Asking for a deleted topic would make it again, with one partition and the broker's limits.
 aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
+aiokafka.conn.AIOKafkaProtocol = Receiver
 
 
 class Terms(NamedTuple):
@@ -121,6 +125,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             enable_auto_commit=False,
             auto_offset_reset="none",  # `next_batch` resets, and so knows what was lost
             isolation_level="read_committed",
+            check_crcs=False,  # as librdkafka: the broker has checked, and it costs a tenth more
             fetch_max_wait_ms=_GATHER_MS,
             fetch_min_bytes=2**20,
             fetch_max_bytes=_FETCH_BYTES,

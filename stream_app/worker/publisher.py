@@ -32,7 +32,7 @@ class Publisher:
                 **PRODUCER_CONFIG,
                 **PROMPT_METADATA,
                 "delivery.report.only.error": True,
-                "linger.ms": 2,
+                "linger.ms": 5,
                 "queue.buffering.max.kbytes": 65_536,
             }
         )

@@ -8,14 +8,12 @@ import sys
 import time
 from collections.abc import AsyncIterable
 from dataclasses import replace
-from pathlib import Path
 
 from aiokafka.errors import KafkaError
 
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.topics import BrokerUnreachable, Topic, TopicKeeper, layouts
-from stream_app.model.model import Model
 from stream_app.model.reloading import ModelFile
 from stream_app.worker.acks import Ledger
 from stream_app.worker.faust_app import Assignment, Batch, Terms, WorkerApp
@@ -42,8 +40,6 @@ class Worker:
     ) -> None:
         self.metrics = Metrics()
         self.watchdog = Watchdog(settings.stall_timeout)
-        if isinstance(model := model_file, Model):  # until the command passes the file
-            model_file = ModelFile(Path(), lambda _: model)
         self._model_file = model_file
         self._connection = connection
         self._source = Topic.CHUNKS.under(connection.prefix)
