@@ -49,10 +49,10 @@ class Analysis:
                 expansion=getattr(source, "expansion", 1),
             )
         if not (stretches := coverage.stretches(1 / model.rate)):
-            reasons = "".join(f"{reason}; " for reason in coverage.reasons)
+            reasons = "".join(f"; {reason}" for reason in coverage.reasons)
             raise InputError(
                 f"{self._path or 'the recording'}: has no unbroken {model.window_s:g} s at about "
-                f"{model.rate:g} readings a second; {reasons}check its times and --time-unit"
+                f"{model.rate:g} readings a second{reasons or '; check --time-unit'}"
             )
         return Heard(
             path=self._path,

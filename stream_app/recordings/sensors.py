@@ -11,10 +11,7 @@ import numpy as np
 
 from features.arrays import Floats
 from stream_app.errors import InputError
-from stream_app.recordings.clocks import (
-    UNITS_PER_SECOND,
-    time_column,
-)
+from stream_app.recordings.clocks import UNITS_PER_SECOND, ZONE_IN_NAME, time_column
 from stream_app.recordings.dates import NotATimeError, is_time, parse_times
 from stream_app.recordings.numbers import is_number
 from stream_app.recordings.options import AS_STATED, ReadOptions
@@ -28,6 +25,7 @@ from stream_app.recordings.tables import (
     has_header,
     read_table,
 )
+from stream_app.recordings.zones import fixed_zone
 
 _DEVICE = re.compile(r"(?:device|sensor|node|tag|machine|asset|station|)(?:id|name|type|)|variable")
 
@@ -136,6 +134,8 @@ class SensorFile(TimedRows):
             return self._seconds(part.numbers(self._clock))
         name = column_key(self._clock_name)
         zone = UTC if name.endswith("utc") or name.startswith("utc") else self._options.timezone
+        if stated := ZONE_IN_NAME.search(self._clock_name):
+            zone = fixed_zone(stated[0])
         carried = self._stamps(before[0])[-1:] if before else []
         try:
             times, self.utc = parse_times(carried + self._stamps(part), zone)

@@ -173,6 +173,17 @@ def test_readings_stamped_in_packets_have_their_true_times(read, stamp):
     np.testing.assert_allclose(times, np.arange(600) / 50, atol=0.025)
 
 
+def test_packets_that_come_unevenly_keep_the_rate(read):
+    arrivals = np.ceil(np.arange(300) * 0.06 / 0.045) * 0.045
+    times = read(*rows("time,x", np.repeat(arrivals, 3).round(6))).times
+    np.testing.assert_allclose(np.diff(times), 0.02, rtol=0.2)
+
+
+@pytest.mark.parametrize("name", ['"Date Time, GMT+02:00"', "timestamp (+0200)", "Time (UTC+2)"])
+def test_a_zone_in_the_name_is_obeyed(read, name):
+    assert read(f"{name},x", "2024-09-23 14:00:00,1", zone="UTC").times.tolist() == [NOON]
+
+
 def test_pauses_and_repeats_are_not_packets(read):
     stamps = [n / 50 + n // 20 * 60 for n in range(200)]
     assert read(*rows("time,x", stamps)).times.tolist() == stamps
