@@ -1,4 +1,4 @@
-"""The live page with a million detections in its history, and 500 stations sending sound.
+"""The page with a million detections and 500 stations sending sound; `review` on 100,000 hits.
 
 The results are made up, so no worker runs; the broker is Apache Kafka and the browser Chromium.
 """
@@ -11,18 +11,22 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
+import soundfile
 
+from stream_app.dashboard.reviewing import review_results
 from stream_app.history.data_folder import History
+from stream_app.history.search import ORDERS
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.follower import BATCH
 from stream_app.model.inputs import Chunk
 from tests.support.broker import Broker
 from tests.support.browser import chromium
-from tests.support.field import Field, chunk_range, detection, hiss, pcm, result, watching
+from tests.support.field import Client, Field, chunk_range, detection, hiss, pcm, result, watching
 
 STATIONS = [f"station-{number}" for number in range(500)]
 CLASSES = [f"Genus species-{number}" for number in range(32)]
@@ -155,10 +159,35 @@ def time_stations(process, client, field, seconds=30):
     print(f"server beside {megabytes:.0f} MB/s of sound: {cores:.2f} cores, {memory:.0f} MB")
 
 
+def time_review(folder, count):
+    """Made-up hits in one synthetic recording."""
+    rng, results = np.random.default_rng(0), folder / "hits.csv"
+    soundfile.write(folder / "night.wav", pcm(hiss(600)), 16_000)
+    starts, confidences = rng.uniform(0, 590, count), rng.random(count)
+    rows = [
+        f"night.wav,{at:.4f},{at + 1:.4f},{CLASSES[row % 32]},{confidence:.3f}"
+        for row, (at, confidence) in enumerate(zip(starts, confidences, strict=True))
+    ]
+    results.write_text("\n".join(["path,start_s,end_s,label,confidence", *rows]))
+    for title in ("for the first time", "again"):
+        started = time.perf_counter()
+        with review_results(results):
+            print(f"opening {count:,} hits {title}: {time.perf_counter() - started:.1f} s")
+    with review_results(results) as hub:
+        client = Client(hub.address)
+        requests = {order: partial(client.get, "sounds", order=order) for order in ORDERS}
+        requests["one class"] = partial(client.get, "sounds", order="best", label=CLASSES[3])
+        requests["a review"] = partial(client.review, {"id": 1}, "background")
+        requests["precision"] = partial(client.get, "precision")
+        for title, request in requests.items():
+            print(f"hits, {title}: {median_ms(request):.0f} ms")
+
+
 def main(detections=1_000_000):
     began = datetime.now(UTC) - timedelta(days=DAYS)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
+        time_review(folder, detections // 10)
         fill(folder / "data", detections, began)
         with Broker(folder / "kafka") as broker:
             field = Field(Connection(broker.address))

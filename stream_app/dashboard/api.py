@@ -163,7 +163,7 @@ class Api:
     def sounds(self, asked: Listing) -> object:
         with self._read() as db:
             db.execute("BEGIN")  # so that `last` is of the same moment as the rows
-            if asked.order is not None:
+            if asked.order is not None and self._hub.of_files:
                 sounds = search.in_order(db, asked, asked.order, asked.limit, asked.after_id)
             else:
                 after = None if asked.after_ms is None else (asked.after_ms, asked.after_id)

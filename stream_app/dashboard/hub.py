@@ -17,6 +17,7 @@ from stream_app.model.results import Detection, Result, Status
 RETRY_S = 2
 NOTE_LISTENING_EVERY_S = 5  # one write for many results spares a station's memory card
 MAX_UNNOTED = 20_000  # results that wait in memory while the disk is full
+DISK_LOW = "The disk is nearly full, so only reviewed sounds keep their clips."
 
 logger = logging.getLogger(__name__)
 
@@ -75,6 +76,7 @@ class Hub:
         sampler = UnknownSampler(self.history, self.board, samples)
         while True:
             was_busy = self.history.keep_wanted_clip(samples) | sampler.step()
+            self.report(DISK_LOW, DISK_LOW if self.history.clips.lacking() > 0 else None)
             yield 0.02 if was_busy else 0.2
 
     def forget_after(self, days: float) -> Iterator[float]:

@@ -98,9 +98,9 @@ class ClipStore:
         """On a nearly full disk, clips that nobody has reviewed give way to detections."""
         suffix, content = clip_file(clip, source)
         with self._lock:
-            if (lacking := self._lacking()) > 0:
+            if (lacking := self.lacking()) > 0:
                 self._trim(self._held - 2 * lacking)
-                if self._lacking() > 0 and not reviewed:
+                if self.lacking() > 0 and not reviewed:
                     return
             with atomic_path(self.folder / f"{sound}{suffix}") as scratch:
                 scratch.write_bytes(content)
@@ -123,7 +123,8 @@ class ClipStore:
             return None
         return self.folder / row[0], row[1]
 
-    def _lacking(self) -> int:
+    def lacking(self) -> int:
+        """The bytes by which the disk is too full for clips."""
         return RESERVE_BYTES - shutil.disk_usage(self.folder.parent).free
 
     def _trim(self, limit: int) -> None:

@@ -15,7 +15,8 @@ from stream_app.model.results import Detection
 _INDEXES = {
     "by_confidence": "kind, confidence, id, reviewed",
     "by_label_confidence": "label, kind, confidence, id, reviewed",
-    "by_chance": "kind, uid, id",
+    "by_uid": "kind, uid, id",
+    "by_label_uid": "label, kind, uid, id",
     "by_prediction": "predicted, confidence, id, reviewed, label, kind",
 }
 

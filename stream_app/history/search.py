@@ -70,9 +70,12 @@ def newest_first(
 def in_order(db: Connection, which: Filter, order: Order, limit: int, after: int) -> list[Sound]:
     """One page of hits, whose indexes `store_hits` adds; `after` is the previous page's last."""
     key, beyond, direction = ORDERS[order]
+    # One recording's hits and the reviewed ones are few, and quickest sorted from their own index.
+    is_few = which.station is not None or which.show == "reviewed"
+    index = None if is_few else f"INDEXED BY by_{'label_' * (which.label is not None)}{key}"
     rest = f"AND ({key}, id) {beyond} (SELECT {key}, id FROM sounds WHERE id = :after)"
     rows = db.execute(
-        f"SELECT {COLUMNS} {which.rows('')} AND start_ms >= :since AND start_ms < :until"
+        f"SELECT {COLUMNS} {which.rows(index)} AND start_ms >= :since AND start_ms < :until"
         f" {rest if after else ''} ORDER BY {key} {direction}, id {direction} LIMIT :limit",
         which.values(after=after, limit=limit),
     )

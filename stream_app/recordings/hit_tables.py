@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from stream_app.errors import InputError
 from stream_app.model.inputs import is_background
 from stream_app.model.results import MESSAGE_VERSION, UNKNOWN, Detection, Record
-from stream_app.recordings.label_tables import MIXED, Clock
+from stream_app.recordings.label_tables import FILE_OFFSET, MIXED, Clock, read_audacity
 from stream_app.recordings.sources import RESULTS_INFIX
 from stream_app.recordings.tables import NoHeaderError, Table, from_text, has_columns, read_table
 
 LONGEST_HIT_S = 10.0  # windows that follow each other are joined up to what is quick to judge
-BEGIN, END, OFFSET = "Begin Time (s)", "End Time (s)", "File Offset (s)"
+BEGIN, END = "Begin Time (s)", "End Time (s)"
 _HEADERS = (("path", "start_s", "end_s", "label"), (BEGIN, END), ("Start (s)", "End (s)", "File"))
 
 
@@ -76,7 +76,7 @@ def _table_rows(table: Table) -> Iterator[_Row]:
         return [None if math.isnan(x) else x for x in table.numbers(table.find(*names)).tolist()]
 
     begins = table.numbers(table.find("start_s", BEGIN))
-    starts = table.numbers(table.find(OFFSET, "start_s", BEGIN))
+    starts = table.numbers(table.find(FILE_OFFSET, "start_s", BEGIN))
     lengths = table.numbers(table.find("end_s", END)) - begins
     names = zip(texts("label", "Annotation", "Scientific name"), texts("Common name"), strict=True)
     # Older Raven tables say 1 for all channels mixed, so only those that tell are believed.
@@ -128,25 +128,15 @@ def _timed(hit: _Row, text: str) -> _Row:
 
 
 def _audacity_rows(path: Path, recording: str) -> list[Detection]:
-    hits: list[Detection] = []
-    fixed: dict[str, Any] = {
-        "version": MESSAGE_VERSION,
-        "model": "",
-        "confidence": 0.0,
-        "path": recording,
-    }
-    try:
-        for line in filter(str.strip, path.read_text("utf-8-sig").splitlines()):
-            a, b, c = line.split("\t")
-            if a == "\\":
-                hits[-1] = replace(hits[-1], low_hz=float(b), high_hz=float(c))
-            else:
-                hits.append(
-                    _checked(_Row(start_s=float(a), end_s=float(b), label=from_text(c), **fixed))
-                )
-    except ValueError, IndexError:
-        raise InputError(f"{path}: is not a file of results from `classify` or `find`") from None
-    return hits
+    if (table := read_audacity(path)) is None or not table.labels:
+        raise InputError(f"{path}: is not a file of results from `classify` or `find`")
+    fixed: dict[str, Any] = {"version": MESSAGE_VERSION, "model": "", "confidence": 0.0}
+    taken = ("label", "start_s", "end_s", "low_hz", "high_hz")
+    return [
+        _Row(path=recording, **fixed, **{name: getattr(entry.span, name) for name in taken})
+        for entry in table.entries[""]
+        if entry.span.label
+    ]
 
 
 def _join_windows(rows: Iterable[_Row]) -> Iterator[Detection]:

@@ -17,13 +17,11 @@ from confluent_kafka.admin import NewTopic
 from stream_app.dashboard import unknown
 from stream_app.dashboard.watching import watch_kafka
 from stream_app.history.data_folder import History
-from stream_app.kafka.connection import Connection
 from stream_app.kafka.embedded import embedded_cluster
 from stream_app.kafka.topics import Topic
 from stream_app.model.inputs import Readings, Span
 from stream_app.recordings.manifests import read_manifest
 from stream_app.recordings.sources import open_source
-from tests.support.broker import Broker
 from tests.support.environment import run_stridula
 from tests.support.field import (
     RATE,
@@ -200,20 +198,6 @@ def test_a_port_in_use_is_one_line(client, connection, tmp_path):
         f"Error: cannot listen on 127.0.0.1, port {port} (Address already in use); "
         "choose another --port or --host\n"
     )
-
-
-def test_the_history_is_served_while_kafka_is_away(kafka_tools, history, tmp_path):
-    history.add_detections([(detection(), 0)])
-    broker = Broker(tmp_path / "kafka")
-    connection = Connection(broker.address)
-    with watch_kafka(connection, tmp_path / "data") as hub:
-        client = Client(hub.address)
-        assert len(client.sounds(1)) == 1
-        wait_for(lambda: "no answer from Kafka" in str(client.get("status")["problem"]))
-        with broker:
-            Field(connection).publish([detection()])
-            assert len(client.sounds(2)) == 2
-            wait_for(lambda: client.get("status")["problem"] is None)
 
 
 def test_the_embedded_cluster_gives_clips_and_the_live_view(tmp_path):

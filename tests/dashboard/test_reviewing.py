@@ -101,6 +101,9 @@ def test_reviews_are_stored_while_kafka_is_down_and_get_their_clips_later(
         with broker:
             wait_for(lambda: manifest.exists() and len(read_manifest(manifest)) == 20)
             expect(page.locator(".detail .over")).to_be_hidden()  # the open clip comes by itself
+            Field(field.connection).publish([detection()])
+            expect(page.get_by_role("button", name="Show 1 new")).to_be_visible()
+            expect(page.get_by_role("alert")).to_be_hidden()
 
 
 def test_a_later_review_is_not_overwritten_by_an_earlier(page, site):

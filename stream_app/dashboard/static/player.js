@@ -48,10 +48,13 @@ export class Player {
     if (!picture) return;
     axis.timeAxis((seconds) => `${seconds} s`, details.start_s);
     plot.inside(() => {
+      const named = new Set([details.label]);
       for (const other of details.others) {
         const [left, top] = this.box(other, colour(other.label), [4, 3]);
-        const name = other.label === details.label ? "" : title(other.label);
-        plot.text(name, Math.max(left, plot.x(plot.from)) + 4, Math.max(top - 7, 9), "left", "#fff");
+        if (named.has(other.label)) continue;
+        const y = top < 16 ? 12 * named.size : top - 7; // boxes of full height share their top
+        plot.text(title(other.label), Math.max(left, plot.x(plot.from)) + 4, y, "left", "#fff");
+        named.add(other.label);
       }
       this.box(details, OWN_COLOUR, []);
     });
@@ -106,7 +109,7 @@ export class Player {
     const isMute = picture?.type === "Traces";
     const option = (slow) => html`
       <option value=${slow} .selected=${live(slow === this.speed)}>
-        ${slow === 1 ? "Normal speed" : `${slow}× slower`}
+        ${slow === 1 ? "Real time" : `${slow}× slower`}
       </option>`;
     const slowDown = ({ target }) => ((this.speed = Number(target.value)), this.unload());
     return html`

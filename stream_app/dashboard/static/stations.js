@@ -51,7 +51,7 @@ export function remarks({ cause, missing, departure, departing }) {
 
 function hearing(station) {
   const { state, hears } = station;
-  if (state === "stalled") return null;
+  if (state === "stalled" || (station.departure >= 1 && !hears.length)) return null;
   if (state === "silent") return html`<p class="muted">Not reporting</p>`;
   if (!hears.length) return html`<p class="muted">${whyUnknown(station)}</p>`;
   const one = ([name, share]) =>
