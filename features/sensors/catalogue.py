@@ -10,22 +10,14 @@ import numpy as np
 
 from features.arrays import Floats
 from features.audio.windows import time_mean, time_mean_square
+from features.sensors.shape import Shape
+from features.sensors.windows import TINY, SensorWindows
 from features.spectrum import log_spectra, mel_edges
 
-_TINY = np.float32(1e-4)
+HOPS_FOR_ALARMS = 8  # to a window; the latest level is that of the last hop
+_COURSE_PARTS = 64
 _MOST_PAIRED_CHANNELS = 12
 _upper_triangle = cache(np.triu_indices)
-
-
-class SensorWindows:
-    """A batch of (windows, channels, samples), in units of each channel's typical spread."""
-
-    def __init__(self, values: Floats) -> None:
-        self.values = values
-        self.means = time_mean(values)
-        self.centred = values - self.means[:, :, None]
-        self.spreads = np.sqrt(time_mean_square(self.centred)) + _TINY
-        self.standard = self.centred / self.spreads[:, :, None]
 
 
 class Posture:
@@ -45,7 +37,7 @@ class Motion:
         lags = (1, max(centred.shape[2] // 32, 2), max(centred.shape[2] // 8, 3))
         parts = []
         for series in [centred, *(centred[:, :, lag:] - centred[:, :, :-lag] for lag in lags)]:
-            spread = np.sqrt(time_mean_square(series)) + _TINY
+            spread = np.sqrt(time_mean_square(series)) + TINY
             standard = series / spread[:, :, None]
             squares = standard * standard
             parts += [np.log(spread), np.arcsinh(time_mean(squares * standard))]
@@ -79,9 +71,43 @@ class Coupling:
         return np.hstack([part / length for part in parts])
 
 
+class Course:
+    """Where each channel stands, and how it moves, in each part of the window."""
+
+    def __call__(self, windows: SensorWindows) -> Floats:
+        count, channels, length = windows.values.shape
+        most = min(max(_COURSE_PARTS // channels, 8), length)
+        bounds = np.arange(most + 1) * length // most
+        levels = np.add.reduceat(windows.values, bounds[:-1], axis=2) / np.diff(bounds)
+        rises = np.diff(windows.values[:, :, np.minimum(bounds, length - 1)])
+        return np.arcsinh(np.hstack([levels, rises]).reshape(count, -1))
+
+
+class Condition:
+    """What alarms go by: each channel's latest level, its mean, its spread and its roughness."""
+
+    LEVELS = 2
+    MEASURES = 4
+
+    def __call__(self, windows: SensorWindows) -> Floats:
+        latest = windows.as_read[:, :, -max(windows.values.shape[2] // HOPS_FOR_ALARMS, 1) :]
+        roughness = np.sqrt(time_mean_square(np.diff(windows.values)) / 2)
+        measures = [time_mean(latest), windows.means, windows.spreads, roughness]
+        return np.stack(measures, axis=2).reshape(len(latest), -1)
+
+    @classmethod
+    def of(cls, vectors: Floats, channels: int) -> Floats:
+        """A view of it as (windows, channels, measures). A model that has it has it last."""
+        return vectors[:, -cls.MEASURES * channels :].reshape(-1, channels, cls.MEASURES)
+
+
 SENSOR_FEATURES: dict[str, Callable[[SensorWindows], Floats]] = {
     "posture": Posture(),
     "motion": Motion(),
     "vibration": Vibration(),
     "coupling": Coupling(),
+    "course": Course(),
+    "shape": Shape(banks=12),
+    "fine shape": Shape(banks=36),
+    "condition": Condition(),
 }

@@ -1,7 +1,13 @@
 """The one object that turns pushed samples into results, for many streams at once."""
 
+from itertools import compress
 from typing import NamedTuple
 
+import numpy as np
+
+from features.arrays import Floats
+from features.extractor import Stretch
+from features.sensors.extractor import SensorExtractor
 from stream_app.engine.recorder import Recorder, Verdicts
 from stream_app.engine.segment import Segment
 from stream_app.engine.streams import OpenRun, Streams
@@ -41,7 +47,9 @@ class Engine(Streams):
         model, output, taken = self.model, Output([], []), self.take()
         fresh = [(segment, stretch) for segment, stretch in taken if stretch]
         if fresh:
-            assessment = model.assess(*model.extractor.describe([stretch for _, stretch in fresh]))
+            vectors, levels = model.extractor.describe([stretch for _, stretch in fresh])
+            assessment = model.assess(vectors, levels)
+            self._note_stuck(fresh, vectors)
             counts = ((segment.recent, stretch.windows) for segment, stretch in fresh)
             sums = sum_with_recent(assessment.evidence, counts, model.span)
             verdicts = Verdicts(model, model.decide(sums, model.window_calibration))
@@ -57,16 +65,26 @@ class Engine(Streams):
             segment.release()
         return output
 
+    def _note_stuck(self, fresh: list[tuple[Segment, Stretch]], vectors: Floats) -> None:
+        """A channel that is missing from a window though it has values is stuck."""
+        extractor = self.model.extractor
+        if isinstance(extractor, SensorExtractor) and (missing := extractor.missing(vectors)).any():
+            stops = np.cumsum([stretch.windows for _, stretch in fresh])
+            for (segment, stretch), rows in zip(fresh, np.split(missing, stops[:-1]), strict=True):
+                stuck = rows.any(axis=0) & ~np.isnan(stretch.samples).any(axis=0)
+                self.vigil.stuck(segment.key.stream, compress(extractor.channels, stuck))
+
     def _advance(
         self, segment: Segment, window: Window, verdicts: Verdicts, row: int, output: Output
     ) -> None:
-        label = verdicts.labels[row] if self._wants_detections else -1
-        piece = segment.recent.add(window, label, verdicts.confidences[row])
+        label, confidence = verdicts.event(row)
+        piece = segment.recent.add(window, label if self._wants_detections else -1, confidence)
         if self._wants_results and segment.recent.decided:
             output.results.append(self._recorder.result(segment, verdicts, row))
         if piece:
             self._report(segment, piece, output)
 
     def _report(self, segment: Segment, piece: Piece, output: Output) -> None:
-        if piece.convincing(self.model.thresholds[piece.label], self.model.shortest_event):
+        model = self.model
+        if model.normal or piece.convincing(model.thresholds[piece.label], model.shortest_event):
             output.detections.append(self._recorder.detection(segment, piece))

@@ -10,8 +10,10 @@ from msgspec import msgpack
 
 from features.arrays import Floats
 from stream_app.engine.segment import Segment
+from stream_app.model.channel_notes import ChannelNotes
 from stream_app.model.decisions import Decisions
 from stream_app.model.model import Model
+from stream_app.model.normal import is_normal
 from stream_app.model.results import MESSAGE_VERSION, UNKNOWN, ChunkRange, Detection, Result
 from stream_app.temporal.events import Piece
 
@@ -24,7 +26,8 @@ class Verdicts:
     def __init__(self, model: Model, decisions: Decisions) -> None:
         rounded = decisions.memberships.round(6)
         rounded[np.arange(len(rounded)), decisions.top] += 1 - rounded.sum(axis=1)
-        self._model = model
+        self._model, self._notes = model, decisions.notes
+        self._normality: list[float] = self._notes.normality().tolist() if self._notes else []
         self._memberships = rounded.round(6).tolist()
         self._tops = decisions.top.tolist()
         self.labels: list[int] = decisions.labels.tolist()
@@ -36,6 +39,19 @@ class Verdicts:
         ):
             self._present[row][model.classes[label]] = chance
 
+    def event(self, row: int) -> tuple[int, float]:
+        """The label, or -1, and its confidence. One past the last class is an alarm."""
+        model, label = self._model, self.labels[row]
+        if (
+            model.normal
+            and label < 0
+            and self._normality[row] < model.thresholds[model.normal.label]
+        ):
+            return len(model.classes), 1 - self._normality[row]
+        if model.normal and label >= 0 and is_normal(model.classes[label]):
+            label = -1  # those who subscribe to detections want to hear of trouble
+        return label, self.confidences[row]
+
     def result(self, row: int, **place: Any) -> Result:
         classes, label = self._model.classes, self.labels[row]
         return Result(
@@ -46,8 +62,13 @@ class Verdicts:
             top=classes[self._tops[row]],
             present=self._present[row],
             memberships=dict(zip(classes, self._memberships[row], strict=True)),
+            **_channel_fields(self._model, self._notes, row),
             **place,
         )
+
+
+def _channel_fields(model: Model, notes: ChannelNotes | None, row: int) -> dict[str, Any]:
+    return notes.fields(row, model.channels, departs=bool(model.normal)) if notes else {}
 
 
 class Recorder:
@@ -81,21 +102,29 @@ class Recorder:
             first = segment.mark_at(first_sample).position
             chunks = ChunkRange(self._topic, segment.key.partition, first, last)
         used = [piece.label, piece.continues, piece.confidence, piece.profile.tobytes()]
+        alarm, notes = piece.label == len(model.classes), None
+        if model.channels:
+            notes = ChannelNotes.from_sums(np.atleast_2d(piece.evidence), len(model.channels))
         return Detection(
             version=MESSAGE_VERSION,
             model=model.hash,
-            label=model.classes[piece.label],
+            label=UNKNOWN if alarm else model.classes[piece.label],
             confidence=round(piece.confidence / windows, 4),
             continues=piece.continues,
-            profile=self._table(piece.profile / windows),
-            template=self._templates[piece.label],
+            profile={} if alarm else self._table(piece.profile / windows),
+            template={} if alarm else self._templates[piece.label],
             chunks=chunks,
+            **_channel_fields(model, notes, 0),
             **self._place(segment, start_s, end_s, first_sample, used),
         )
 
     def boundary_s(self, window: int) -> float:
-        """In an event, a window stands for the hop around its centre, which begins here."""
-        return round(window * self._hop_s + (self._window_s - self._hop_s) / 2, 6)
+        """In an event, a window stands for the hop around its centre, which begins here.
+
+        Alarms go by the latest readings, so there it stands for its last hop.
+        """
+        before_s = (self._window_s - self._hop_s) / (1 if self._model.normal else 2)
+        return round(window * self._hop_s + before_s, 6)
 
     @cached_property
     def _templates(self) -> list[dict[str, dict[str, float]]]:

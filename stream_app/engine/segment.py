@@ -62,7 +62,7 @@ class Segment:
         self.marks = marks
         self.first_window = self.next_window = model.extractor.first_window_from(first, rate)
         self.due = model.extractor.window_stop(self.next_window, rate)
-        self.recent = Recent(model.span, cutting(model), self.start_known)
+        self.recent = Recent(model.span, cutting(model), self.start_known, bool(model.normal))
         self._model, self._start_proof, self._reach = model, start_proof, reach
         self._pieces: list[Array] = []
         self._pieces_offset = first

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from features.arrays import Bools, Floats, Ints
+from stream_app.model.channel_notes import ChannelNotes
 
 _GATE_SLOPE = 4.0
 
@@ -47,6 +48,7 @@ class Decisions(NamedTuple):
     confidences: Floats
     top: Ints
     present: Bools
+    notes: ChannelNotes | None = None
 
     @property
     def confidence(self) -> Floats:

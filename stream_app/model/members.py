@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from features.arrays import Floats
+from features.arrays import Bools, Floats
 from features.products import product
 from stream_app.classifiers.classifier import Classifier
 from stream_app.classifiers.neighbours import NeighbourIndex
 
 _NEIGHBOURS = 5
+_COMPLETING_ROUNDS = 8
 _REST_WEIGHT = 0.7
 
 
@@ -42,7 +43,9 @@ class Ensemble:
 
     def assess(self, vectors: Floats) -> tuple[Floats, Floats]:
         """Return (windows, members, classes + 1) profiles, and each window's strangeness."""
-        standard = (vectors - self.centre) / self.scale
+        standard: Floats = (vectors - self.centre) / self.scale
+        if (gaps := np.isnan(standard)).any():
+            standard = self._completed(standard, gaps)
         rows = []
         for member in self.members:
             directions = project(standard, member.first, member.directions)
@@ -62,6 +65,14 @@ class Ensemble:
             + np.log(np.maximum(left_over, 0) / standard.shape[1] + 0.002)
         )
         return profiles, strangeness
+
+    def _completed(self, standard: Floats, gaps: Bools) -> Floats:
+        """Columns of a missing channel become what the others suggest along the components."""
+        completed = np.where(gaps, np.float32(0), standard)
+        for _ in range(_COMPLETING_ROUNDS):
+            suggested = product(product(completed, self.components), self.components.T)
+            completed = np.where(gaps, suggested, standard)
+        return completed
 
     @cached_property
     def _indexes(self) -> tuple[NeighbourIndex, NeighbourIndex]:

@@ -9,13 +9,16 @@ import numpy as np
 
 from features.arrays import Bools, Floats
 from features.extractor import Extractor
+from features.sensors.catalogue import Condition
 from features.sensors.extractor import SensorExtractor
 from stream_app.errors import StridulaError
 from stream_app.fusion.combiner import Combiner
 from stream_app.fusion.rows import normalise, softmax
+from stream_app.model.channel_notes import ChannelNotes, note_columns
 from stream_app.model.decisions import Calibration, Decisions, Familiarity, gate
 from stream_app.model.inputs import is_background
 from stream_app.model.members import Ensemble
+from stream_app.model.normal import Normal
 from stream_app.temporal.rules import evidence_of, integrated, window_weights
 
 _STRANGEST = 8.0  # spreads; far past any gate, and capped so that one window cannot swamp a mean
@@ -43,7 +46,10 @@ class Assessment(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """`span` is the K of the T-step, and `shortest_event` counts windows."""
+    """`span` is the K of the T-step, and `shortest_event` counts windows.
+
+    A model that knows `normal` raises alarms.
+    """
 
     classes: tuple[str, ...]
     extractor: Extractor
@@ -59,6 +65,7 @@ class Model:
     file_calibration: Calibration
     thresholds: tuple[float, ...]
     summary: tuple[ClassSummary, ...]
+    normal: Normal | None = None
 
     @cached_property
     def hash(self) -> str:
@@ -109,8 +116,15 @@ class Model:
 
     def assess(self, vectors: Floats, levels: Floats) -> Assessment:
         """The C-step and the D-step."""
-        profiles, strangeness = self.ensemble.assess(vectors)
-        return self.weigh(profiles, strangeness, levels)
+        if not isinstance(self.extractor, SensorExtractor):
+            return self.weigh(*self.ensemble.assess(vectors), levels)
+        missing = self.extractor.missing(vectors)
+        departures: Floats = np.zeros(missing.shape)
+        if self.normal:
+            departures, vectors = self.normal.departures(vectors), vectors.copy()
+            Condition.of(vectors, len(self.channels))[missing] = np.nan  # also a stuck level
+        profiles, evidence, votes = self.weigh(*self.ensemble.assess(vectors), levels)
+        return Assessment(profiles, np.hstack([note_columns(missing, departures), evidence]), votes)
 
     def weigh(self, profiles: Floats, strangeness: Floats, levels: Floats) -> Assessment:
         """The D-step, and each window's part in the T-step."""
@@ -123,11 +137,19 @@ class Model:
         return Assessment(profiles, evidence, memberships[:, :-1] * weights[:, None])
 
     def decide(self, evidence: Floats, calibration: Calibration) -> Decisions:
-        with_rest, excess = integrated(evidence, self.integration)
+        noted, own = np.hsplit(evidence, [-len(self.classes) - 3])
+        with_rest, excess = integrated(own, self.integration)
         memberships = normalise(with_rest[:, :-1])
         confidences = calibration.confidences(with_rest[:, :-1], excess)
+        top = memberships.argmax(axis=1)
+        notes = ChannelNotes.from_sums(noted, len(self.channels)) if noted.shape[1] else None
+        if self.normal and notes:
+            # The classifiers only choose among the classes; how normal it is, departure tells.
+            label = self.normal.label
+            limit = np.where(top == label, 1, confidences[:, label])
+            confidences[:, label] = np.minimum(notes.normality(), limit)
         present = (confidences >= self.thresholds) & self.reported
-        return Decisions(memberships, confidences, memberships.argmax(axis=1), present)
+        return Decisions(memberships, confidences, top, present, notes)
 
 
 def sharpened(fused: Floats, sharpness: float) -> Floats:

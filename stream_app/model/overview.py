@@ -46,6 +46,14 @@ def held_out_lines(model: Model) -> list[str]:
     tested = [row for row in model.summary if row.held_out]
     right, clips = sum(row.right for row in tested), sum(row.held_out for row in tested)
     lines = []
+    if model.normal:
+        lines.append(
+            f"What departs from {model.classes[model.normal.label]} is an alarm, labelled unknown."
+        )
+        if drifting := model.normal.drifting:
+            lines.append(f"Drift is allowed for in the level of: {', '.join(drifting)}.")
+        if len(model.classes) == 1:
+            return lines
     if len(model.classes) == 1:
         lines.append(
             "With one class there is no accuracy to measure; add a background class for one."

@@ -15,6 +15,7 @@ from stream_app.fusion.registry import COMBINERS, REDUCTIONS
 from stream_app.model.decisions import Calibration, Familiarity
 from stream_app.model.members import Ensemble, Member
 from stream_app.model.model import ClassSummary, Model
+from stream_app.model.normal import Normal
 from stream_app.model.parts import Table
 
 _WINDOWS = "rate step-s window-steps hop-steps features"
@@ -51,10 +52,11 @@ PARTS: Table = {
         Model,
         "classes input=extractor c-step=ensemble d-step=combiner sharpness templates "
         "t-step=integration span shortest-event familiarity window-calibration file-calibration "
-        "thresholds summary",
+        "thresholds summary normal",
     ),
     "sound": (AudioExtractor, _WINDOWS),
-    "sensors": (SensorExtractor, f"{_WINDOWS} channels centres spreads holds-s lateness-s"),
+    "sensors": (SensorExtractor, f"{_WINDOWS} channels centres spreads holds-s lateness-s whole"),
+    "normal": (Normal, "label usual units references drifting"),
     "ensemble": (Ensemble, "centre scale members components known-directions known-components"),
     "member": (Member, "name first directions classifier"),
     "familiarity": (Familiarity, "centres spread"),

@@ -21,15 +21,22 @@ class Window(NamedTuple):
 
 
 class Recent:
-    """If the stream's start is known, decisions count at once; otherwise each needs K windows."""
+    """If the stream's start is known, decisions count at once; otherwise each needs K windows.
 
-    __slots__ = ("_decision", "_events", "_span", "_start_known", "windows")
+    If `prompt`, an event begins with the first decision for it, and is told at once.
+    """
 
-    def __init__(self, span: int, cutting: Cutting, start_known: bool) -> None:
+    __slots__ = ("_decision", "_events", "_lag", "_prompt", "_span", "_start_known", "windows")
+
+    def __init__(
+        self, span: int, cutting: Cutting, start_known: bool, prompt: bool = False
+    ) -> None:
         self.windows: deque[Window] = deque(maxlen=span)
         self._span, self._start_known = span, start_known
         self._decision: tuple[int, float] | None = None
-        self._events = EventBuilder(cutting, start_known)
+        self._events = EventBuilder(cutting, start_known, prompt)
+        # Otherwise events take the decision for the window in its middle, so as not to lag.
+        self._prompt, self._lag = prompt, 0 if prompt else span // 2
 
     @property
     def decided(self) -> bool:
@@ -40,7 +47,7 @@ class Recent:
     def needed_window(self) -> int | None:
         """The earliest window that anything still to come depends on; None before the first."""
         needed = self._events.needed_window
-        return None if needed is None else needed + self._span // 2 - self._span + 1
+        return None if needed is None else needed + self._lag - self._span + 1
 
     def add(self, window: Window, label: int, confidence: float) -> Piece | None:
         """Take a window, with the decision on the K that it ends. Return the piece that ends."""
@@ -48,13 +55,11 @@ class Recent:
         if len(self.windows) < self._span and not self._start_known:
             return None
         self._decision = label, confidence
-        # Events take the decision for the window in its middle, so their times do not lag.
-        lag = self._span // 2
-        return self._judge(self.windows[-1 - lag]) if len(self.windows) > lag else None
+        return self._judge(self.windows[-1 - self._lag]) if len(self.windows) > self._lag else None
 
     def finish(self) -> list[Piece]:
         """The windows after the middle one take the last decision."""
-        waiting = min(self._span // 2, len(self.windows)) if self.decided else 0
+        waiting = min(self._lag, len(self.windows)) if self.decided else 0
         pieces = [self._judge(self.windows[back]) for back in range(-waiting, 0)]
         return [piece for piece in (*pieces, self._events.finish()) if piece]
 
@@ -62,10 +67,12 @@ class Recent:
         assert self._decision
         label, confidence = self._decision
         heard = label >= 0
-        if heard:
+        if heard and not self._prompt:
             votes = sum(other.votes[label] for other in self.windows)
             heard = window.votes[label] * len(self.windows) >= _LEAST_SHARE * votes
-        return self._events.add(window.number, label if heard else None, confidence, window.profile)
+        return self._events.add(
+            window.number, label if heard else None, confidence, window.profile, window.evidence
+        )
 
 
 def sum_with_recent(evidence: Floats, streams: Iterable[tuple[Recent, int]], span: int) -> Floats:

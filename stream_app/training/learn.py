@@ -20,6 +20,7 @@ from stream_app.temporal.rules import DEFAULT_RULE, RULES, sum_by
 from stream_app.training import calibrating
 from stream_app.training.design import design_extractor, follows_notes
 from stream_app.training.fitting import OutOfFold, fit_ensemble, out_of_fold
+from stream_app.training.normality import with_normal
 from stream_app.training.table import WindowTable, describe_examples
 
 MOST_CLASSES = 500
@@ -132,7 +133,8 @@ def fit(described: TrainingSet, settings: Settings) -> tuple[Model, HeldOut]:
     windows = held.table[rows]
     evidence = model.weigh(held.profiles[rows], held.strangeness[rows], windows.levels).evidence
     model = calibrating.calibrated(model, windows, evidence)
-    return replace(model, summary=_summary(model, table, windows, evidence)), profiles
+    model = replace(model, summary=_summary(model, table, windows, evidence))
+    return with_normal(model, table), profiles
 
 
 def _fusion_examples(held: OutOfFold) -> HeldOut:
@@ -154,6 +156,8 @@ def _presumed_examples(members: int, columns: int) -> HeldOut:
 
 
 def _usual_span(extractor: Extractor) -> int:
+    if "condition" in extractor.features:  # alarms are prompt, and their windows overlap already
+        return 1
     return 5 if isinstance(extractor, AudioExtractor) and not follows_notes(extractor) else 3
 
 

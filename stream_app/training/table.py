@@ -13,6 +13,7 @@ import numpy as np
 from features.arrays import Array, Bools, Floats, Ints
 from features.audio.extractor import AudioExtractor
 from features.extractor import Extractor, Stretch
+from features.sensors.extractor import SensorExtractor
 from stream_app.errors import InputError, StridulaError
 from stream_app.model.inputs import Example, Readings
 from stream_app.training.excerpts import Timeline, pick_excerpts, windows_per_excerpt
@@ -22,6 +23,7 @@ from stream_app.training.variants import Variant, Variants
 
 SYNTHETIC = -1
 _WINDOW_BUDGET = 24_000
+_WIDE_WINDOW_BUDGET = 8_000  # for windows of thousands of columns
 _LEAST_EXCERPTS_PER_CLASS = 16
 _SYNTHETIC_SOUNDS = 360
 
@@ -91,7 +93,10 @@ def describe_examples(
             pool.shutdown(cancel_futures=True)
     if not tables:
         raise StridulaError("none of the recordings could be used")
-    return WindowTable.join(tables)
+    table = WindowTable.join(tables)
+    if augment and (gaps := np.isnan(table.vectors)).any():  # where a sensor channel was missing
+        np.copyto(table.vectors, np.ma.array(table.vectors, mask=gaps).mean(axis=0), where=gaps)
+    return table
 
 
 class _Describer:
@@ -108,10 +113,15 @@ class _Describer:
         sources = [example.source for example in examples]
         rates = [source.rate for source in sources if not isinstance(source, Readings)]
         self.variants = Variants(extractor, rates)
+        if isinstance(extractor, SensorExtractor) and extractor.whole:
+            # Cases of one length are aligned in time, which other speeds would only blur.
+            lengths = {len(source.times) for source in sources if isinstance(source, Readings)}
+            self.augment = augment and len(lengths) > 1
         recordings = Counter(
             label for example in examples for label in {span.label for span in example.spans}
         )
-        excerpts = _WINDOW_BUDGET / windows_per_excerpt(extractor) / len(classes)
+        budget = _WIDE_WINDOW_BUDGET if "shape" in extractor.features else _WINDOW_BUDGET
+        excerpts = budget / windows_per_excerpt(extractor) / len(classes)
         excerpts = max(excerpts, _LEAST_EXCERPTS_PER_CLASS)
         self.shares = {label: excerpts / count for label, count in recordings.items()}
         self.quotas = {label: math.ceil(share) for label, share in self.shares.items()}

@@ -13,6 +13,7 @@ from stream_app.training.excerpts import Excerpt
 from stream_app.training.noises import WEATHER
 
 _SPEEDS = (0.96, 0.98, 1.02, 1.04)  # insects sing faster and higher when it is warm
+_SENSOR_SPEEDS = (0.88, 1.12)
 _SIGNAL_TO_NOISE_DB = (3, 25)
 _NOISE_LENGTH = 1 << 17
 _NOISES = 18
@@ -41,7 +42,7 @@ class Variants:
 
     def altered(self, excerpt: Excerpt, random: np.random.Generator) -> list[Variant]:
         if not self._is_audio:
-            return [self._variant(excerpt.samples, excerpt.rate, speed) for speed in (0.88, 1.12)]
+            return [self._retimed(excerpt, speed) for speed in _SENSOR_SPEEDS]
         samples, rate = as_float(excerpt.samples), excerpt.rate
         if rate < 0.9 * self._extractor.rate:
             samples, rate = _upsampled(samples, rate, self._extractor.rate), self._extractor.rate
@@ -49,6 +50,13 @@ class Variants:
         stretch, speed = self._variant(samples, rate, random.choice(_SPEEDS))
         dull = stretch._replace(heard_rate=float(random.choice(self._lower_rates)))
         return [noisy, Variant(dull, speed)]
+
+    def _retimed(self, excerpt: Excerpt, speed: float) -> Variant:
+        """Interpolated, since repeating or dropping readings would change their shape."""
+        steps = np.arange(len(excerpt.samples))
+        places = np.arange(0, steps[-1], speed)[: len(steps)]
+        samples = np.column_stack([np.interp(places, steps, row) for row in excerpt.samples.T])
+        return Variant(self._variant(samples, excerpt.rate, 1).stretch, speed)
 
     def _variant(self, samples: Array, rate: float, speed: float) -> Variant:
         rate = max(float(rate * speed), self._extractor.lowest_rate)
