@@ -10,6 +10,7 @@ from features.extractor import Extractor, Stretch
 
 _PROBES = 512  # in a window; by chance, unrelated channels then correlate by about 0.05
 _OPPOSED = 1 / 3  # two like channels that correlate below minus this are 3 dB louder subtracted
+_CACHED_FRAMES = 2**15
 _GOLDEN = (5**0.5 - 1) / 2
 # Uneven places, so that no tone or pulse rate falls between them all.
 _PLACES = np.sort(np.arange(16 * _PROBES).reshape(16, -1) * _GOLDEN % 1, axis=1)
@@ -61,8 +62,13 @@ def _opposed(samples: Array, probes: Ints) -> Bools:
 
 
 def _mean(samples: Array, turned: list[bool]) -> Array:
-    total = samples[:, 0].astype(np.float32)
-    for channel in range(1, len(turned)):
-        (np.subtract if turned[channel] else np.add)(total, samples[:, channel], out=total)
-    total /= len(turned) * (2**15 if samples.dtype == np.int16 else 1)
-    return total
+    mean = np.empty(len(samples), np.float32)
+    scale = len(turned) * (2**15 if samples.dtype == np.int16 else 1)
+    for first in range(0, len(samples), _CACHED_FRAMES):
+        # Converting first is several times quicker than adding interleaved integers.
+        block = samples[first : first + _CACHED_FRAMES].astype(np.float32, copy=False)
+        total, out = block[:, 0], mean[first : first + _CACHED_FRAMES]
+        for channel in range(1, len(turned)):
+            total = (np.subtract if turned[channel] else np.add)(total, block[:, channel], out=out)
+        np.divide(total, scale, out=out)
+    return mean
