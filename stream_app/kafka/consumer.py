@@ -9,13 +9,10 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.log import Log, NewerVersion, read_record
-from stream_app.kafka.topics import Topic, TopicKeeper, layouts
+from stream_app.kafka.topics import TOPIC_OF, Topic, TopicKeeper, layouts
 from stream_app.model.results import Detection, Result
 
-_TYPES: dict[Topic, type[Result | Detection]] = {
-    Topic.MEMBERSHIPS: Result,
-    Topic.DETECTIONS: Detection,
-}
+_TYPES = {TOPIC_OF[kind]: kind for kind in (Result, Detection)}
 _TIMEOUT_S = 30
 
 type Place = tuple[str, int]  # a topic, and one of its partitions

@@ -13,13 +13,12 @@ from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.log import Log, NewerVersion, read_record, where
 from stream_app.kafka.messages import MAX_OFFSET
-from stream_app.kafka.topics import CHECK_EVERY_S, Topic, ensure_topics
+from stream_app.kafka.topics import CHECK_EVERY_S, TOPIC_OF, ensure_topics
 from stream_app.model.results import Detection, Record, Result, Status
 
 BATCH = 2000
 WAIT_S = 0.2
 _YEAR_S = 366 * 86400
-_TOPICS = {Result: Topic.MEMBERSHIPS, Detection: Topic.DETECTIONS, Status: Topic.STATUS}
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +45,7 @@ def follow[R: (Result, Detection, Status)](
     Reading goes on after the bookmarks, and in partitions without one from the beginning. With
     `bookmarks` None it begins shortly before the end. After a `StridulaError`, call it again.
     """
-    [topic] = ensure_topics(connection, _TOPICS[kind], timeout=4)
+    [topic] = ensure_topics(connection, TOPIC_OF[kind], timeout=4)
     with closing(Log(connection)) as log, closing(Log(connection)) as inspector:
         partitions = range(log.partitions(topic))
         reached = {

@@ -49,7 +49,11 @@ class Log:
     """
 
     def __init__(
-        self, connection: Connection, group: str | None = None, timeout: float = TIMEOUT_S
+        self,
+        connection: Connection,
+        group: str | None = None,
+        timeout: float = TIMEOUT_S,
+        settings: Mapping[str, object] | None = None,
     ) -> None:
         self._broker, self._group, self._timeout = connection.broker, group, timeout
         self.client = Consumer(
@@ -64,6 +68,7 @@ class Log:
                 "fetch.wait.max.ms": 50,
                 "fetch.queue.backoff.ms": 5,
                 "queued.max.messages.kbytes": 2048,  # what is fetched past a stretch is wasted
+                **(settings or {}),
             }
         )
 

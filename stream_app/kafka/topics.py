@@ -22,6 +22,7 @@ from confluent_kafka.cimpl import NewTopic
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.messages import MAX_MESSAGE_BYTES
+from stream_app.model.results import Detection, Result, Status
 
 CHECK_EVERY_S = 3.0
 _DAY_MS = 86_400_000
@@ -68,6 +69,9 @@ class Topic(Enum):
     def under(self, prefix: str) -> str:
         """Its full name."""
         return f"{prefix}.{self.value.suffix}"
+
+
+TOPIC_OF = {Result: Topic.MEMBERSHIPS, Detection: Topic.DETECTIONS, Status: Topic.STATUS}
 
 
 class Found(NamedTuple):

@@ -17,7 +17,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from confluent_kafka import KafkaException
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka.admin import (
+    AclBinding,
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    ResourcePatternType,
+    ResourceType,
+)
 from confluent_kafka.cimpl import NewPartitions
 
 from tests.support.environment import ROOT
@@ -117,6 +125,12 @@ class Broker:
     def add_partitions(self, topic, total):
         admin = self.admin()
         admin.create_partitions([NewPartitions(topic, total)])[topic].result()
+
+    def allow(self, user, operation, kind, name):
+        """Add an ACL, such as ("ada", "READ", "TOPIC", "stridula.chunks")."""
+        admin, place = self.admin(), (ResourceType[kind], name, ResourcePatternType.LITERAL)
+        acl = AclBinding(*place, f"User:{user}", "*", operation, "ALLOW")
+        admin.create_acls([acl])[acl].result()
 
     def delete(self, topic):
         admin = self.admin()

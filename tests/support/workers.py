@@ -1,12 +1,13 @@
 """Running `stridula worker` as a process, and looking at its topics from outside."""
 
+import json
 import re
 import subprocess
 import time
 import urllib.error
 import urllib.request
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
@@ -16,6 +17,7 @@ from stream_app.kafka.topics import PRODUCER_CONFIG, Topic, ensure_topics
 from tests.support.environment import ROOT, STRIDULA
 
 PATIENCE_S = 120
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def wait_for(condition, what):
@@ -86,9 +88,8 @@ class WorkerProcess:
 
     def get(self, path):
         """The status and text of one of its endpoints; the status is 0 if it does not answer."""
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with direct.open(self.url + path, timeout=PATIENCE_S) as response:
+            with DIRECT.open(self.url + path, timeout=PATIENCE_S) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, ""
@@ -103,6 +104,25 @@ class WorkerProcess:
             for sample in family.samples
             if sample.name == f"stridula_{name}" and labels.items() <= sample.labels.items()
         )
+
+
+@contextmanager
+def page_of(arguments, folder, env=None):
+    """Run a command that serves the page, logging to NAME.log, and yield the page's address."""
+    command = [*STRIDULA, *map(str, arguments), "--port", "0"]
+    with (
+        (folder / f"{arguments[0]}.log").open("wb") as log,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, cwd=folder, env=env) as run,
+    ):
+        try:
+            yield re.search(r"http://[\d.:]+", run.stdout.readline().decode())[0]
+        finally:
+            run.kill()
+
+
+def listed_sounds(page):
+    with DIRECT.open(f"{page}/api/sounds", timeout=PATIENCE_S) as response:
+        return json.load(response)["sounds"]
 
 
 def patient_producer(connection, **settings):
