@@ -15,12 +15,12 @@ SEEDS = 5
 
 
 def seconds_to_predict(classifier, cases):
-    """The best of five, so that compiling and other work do not count."""
+    """Processor time: the best of five, so that compiling does not count."""
     times = []
     for _ in range(5):
-        began = time.perf_counter()
+        began = time.process_time()
         classifier.predict(cases)
-        times.append(time.perf_counter() - began)
+        times.append(time.process_time() - began)
     return min(times)
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from features.arrays import Bools, Floats
 
-# Departures are averaged as fourth powers, so that a fault in part of a stretch is not lost.
-_POWER = 4
+# Departures are averaged as high powers, so that a fault in part of a stretch is not lost.
+_POWER = 16
+_STEEPNESS = 4  # of the confidence as departure passes 1
 _LARGEST_DEPARTURE = 1e6
 _MOST_NAMED = 3
 
@@ -26,11 +27,11 @@ class ChannelNotes(NamedTuple):
     @classmethod
     def from_sums(cls, evidence: Floats, channels: int) -> Self:
         means = evidence[:, 1 : 1 + 2 * channels] / evidence[:, :1]
-        return cls(means[:, :channels], np.sqrt(np.sqrt(means[:, channels:])))
+        return cls(means[:, :channels], means[:, channels:] ** (1 / _POWER))
 
     def normality(self) -> Floats:
         """The confidence that all is well: a half at a departure of 1, and 0 with no channel."""
-        confidence: Floats = 1 / (1 + self.departures.max(axis=1) ** _POWER)
+        confidence: Floats = 1 / (1 + self.departures.max(axis=1) ** _STEEPNESS)
         return np.where((self.missing == 1).all(axis=1), 0, confidence)
 
     def fields(self, row: int, names: tuple[str, ...], *, departs: bool) -> dict[str, Any]:
