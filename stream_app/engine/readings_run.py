@@ -64,8 +64,8 @@ class ReadingsRun(Run):
             self._sure_from = math.floor(steps[0]) + self._reach - 1
         while len(steps):
             latest = np.maximum.accumulate(np.maximum(steps, self._newest))
-            count = int(np.append(steps < latest - self._limits.lateness, True).argmax())
-            if count:
+            set_back = steps < latest - self._limits.lateness
+            if count := int(set_back.argmax()) if set_back.any() else len(steps):
                 self._add(steps[:count], values[:count], utc, position)
             else:
                 self._flush(final=True)
@@ -76,10 +76,13 @@ class ReadingsRun(Run):
                 self._marks.append(last._replace(stop=math.floor(steps[0])))
                 outcome = Outcome.JUMPED_BACK
             steps, values = steps[count:], values[count:]
+        return outcome
+
+    def catch_up(self) -> None:
+        """Make samples of the readings that wait, if they may complete a window."""
         slowest = max(self._reached.min(), self._newest - self._limits.lateness)
         if slowest >= self._due or len(self._grid.waiting) >= _MOST_WAITING:
             self._flush()
-        return outcome
 
     def _relation(self, steps: Floats, values: Floats) -> Outcome:
         if not self._marks:

@@ -34,6 +34,7 @@ class Streams:
         self.model = model
         self.vigil = Vigil(model)
         self._runs: dict[RunKey, ChunkRun | ReadingsRun] = {}
+        self._fed: dict[RunKey, ReadingsRun] = {}
         self._ready: dict[Segment, None] = {}
 
     @property
@@ -82,6 +83,10 @@ class Streams:
 
     def take(self) -> list[tuple[Segment, Stretch | None]]:
         """The segments that have new windows or have ended, in the order in which they did."""
+        for key, run in self._fed.items():
+            if self._runs.get(key) is run:
+                run.catch_up()
+        self._fed.clear()
         taken = [(segment, segment.take()) for segment in self._ready]
         self._ready.clear()
         for segment, stretch in taken:
@@ -118,6 +123,7 @@ class Streams:
         if not isinstance(run, ReadingsRun):
             from_origin = readings.start or position == 0  # nothing precedes a log's first message
             run = self._open(ReadingsRun(self.model, key, self._ready.setdefault, from_origin))
+        self._fed[key] = run
         outcome = run.push(steps, values, readings.utc, position)
         self.vigil.heard_readings(readings, values, outcome)
         return outcome

@@ -58,7 +58,11 @@ def test_a_reading_in_each_shape(document, key, fields):
     [
         ({"tag": "ax", "value": 0.5, "timestamp": MS, "quality": "Good"}, "p7", {}),
         ({"TagName": "p7.ax", "Value": "0.5", "TimeStamp": MS}, "p7.ax", {}),
-        ({"timestamp": MS + 900, "values": [{"id": "p7.ax", "v": 0.5, "q": True, "t": MS}]}, "", {}),
+        (
+            {"timestamp": MS + 900, "values": [{"id": "p7.ax", "v": 0.5, "q": True, "t": MS}]},
+            "",
+            {},
+        ),
         (telegraf("p7", MS, {"value": 0.5}) | {"name": "ax"}, "", {}),
         ({"value": 0.5, "ts": MS}, "p7/ax", {}),
         ({"n": "ax", "x": 0.5, "ts": MS}, "p7", {"tag_field": "n", "value_field": "x"}),

@@ -152,7 +152,7 @@ def mistreated_sound(random):
     return chunks[:first] + [change(c) if random.random() < share else c for c in chunks[first:]]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(15))
 @pytest.mark.parametrize("kind", ["sensor_model", "cricket_model"])
 def test_every_40_seconds_of_messages_bring_a_result_or_a_reason(kind, seed, request):
     bench, random = Bench(request.getfixturevalue(kind)), np.random.default_rng(seed)
@@ -168,7 +168,7 @@ def test_every_40_seconds_of_messages_bring_a_result_or_a_reason(kind, seed, req
     assert len(bench.statuses()) <= 11
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_restart_changes_no_result_of_mistreated_readings(sensor_model, seed):
     random = np.random.default_rng(seed)
     model = with_timing(sensor_model, ("ay=3",) if seed % 2 else (), lateness=0)

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from io import BytesIO
 
 import fastavro
+import msgspec
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import NewTopic
@@ -15,8 +16,10 @@ from confluent_kafka.admin import NewTopic
 from stream_app.engine.replay import replay
 from stream_app.errors import InputError, StridulaError
 from stream_app.kafka.avro import Avro
-from stream_app.kafka.copies import Copies, Origin
+from stream_app.kafka.copies import HEADER, Copies, Origin
+from stream_app.kafka.messages import encode
 from stream_app.kafka.topics import Topic
+from tests.support.bench import Bench, as_messages
 from tests.support.broker import free_port
 from tests.support.plants import rows_of, telegraf, workout
 from tests.support.traffic import compare, content
@@ -177,6 +180,19 @@ def test_copies_made_twice_are_known_to_a_reader_that_missed_the_first():
     assert not copies.is_repeat(0, Origin("plant", 0, 6, "a", [6, 2]))
     assert copies.is_repeat(0, Origin("plant", 1, 9, "a", [6, 9]))
     assert not copies.is_repeat(0, Origin("plant", 1, 0, "another epoch", [-1, 0]))
+
+
+def test_a_relay_that_starts_again_far_back_changes_no_result(sensor_model):
+    parts, copies = as_messages(workout(), 10), []
+    for serial, part in enumerate(parts):
+        key, value, _ = encode(part)
+        origin = msgspec.json.encode(Origin("plant", 0, serial, "a", [serial]))
+        copies.append((key, value, [(HEADER, origin)]))
+    once = Bench(sensor_model, topic="plant").append(*copies).work()
+    twice = Bench(sensor_model, topic="plant").append(*copies[:100]).work()
+    twice.restart()
+    assert twice.append(*copies[20:]).work().windows() == once.windows() != []
+    assert twice.count("repeat") == 80
 
 
 def test_only_the_registrys_own_failure_stops_the_worker():
