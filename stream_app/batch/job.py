@@ -14,14 +14,14 @@ from stream_app.batch.hourly import HourlySummary
 from stream_app.batch.journal import Journal
 from stream_app.batch.orders import Heard, Rows, Settings, printable, whole_events
 from stream_app.batch.outputs import Output
-from stream_app.batch.tasks import Analyst, Done, Progress, Task
+from stream_app.batch.tasks import UNUSED, Analyst, Done, Progress, Task
 from stream_app.errors import InputError
 from stream_app.model.model import Model
 from stream_app.recordings.remarks import Remarks
 from stream_app.recordings.start_times import NO_START, NO_ZONE
 
 # These hold for every file of a recorder, so they are counted and not repeated.
-COMMON_NOTES = (OTHER_RATE, NO_ZONE, NO_START)
+COMMON_NOTES = (OTHER_RATE, NO_ZONE, NO_START, UNUSED)
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,13 @@ from stream_app.errors import InputError
 from stream_app.model.model import Model
 from stream_app.model.results import Detection, Result
 from stream_app.recordings.audio import AudioFile
+from stream_app.recordings.remarks import quoted
 from stream_app.recordings.sources import open_recording
 from stream_app.recordings.start_times import CLOCK_CHANGE, NO_START, NO_ZONE
 
 ROWS_PER_MESSAGE = 512
 BLOCKS_PER_REPORT = 32
+UNUSED = "the model does not use"
 
 
 class Task(Struct, frozen=True):
@@ -94,7 +96,10 @@ class Analyst:
         if not isinstance(source, AudioFile):
             analysis = Analysis(model, source, path)
             self._replay(analysis, task, send, tallies)
-            return Done(task.recording, task.number, task.weight, analysis.heard(), tallies)
+            heard, used = analysis.heard(), set(map(str.casefold, model.channels))
+            if unused := [name for name in source.names if name.casefold() not in used]:
+                heard.notes.append(f"{UNUSED} {quoted(unused)}")
+            return Done(task.recording, task.number, task.weight, heard, tallies)
         each, weight = settings.reading.channel == "each", task.weight
         channels = source.by_channel() if each else [source]
         for audio in channels:

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 from pathlib import Path, PureWindowsPath
 
 from stream_app.errors import InputError
@@ -26,6 +26,7 @@ from stream_app.recordings.sources import RESULTS_INFIX, is_audio, is_table, rec
 from stream_app.recordings.tables import has_header
 
 UNLABELLED = Span("")  # of a sensor table, whose labels may be in a column of its own
+_STRAY = "being neither labels nor a recording"
 _TABLE_ENDING = re.compile(r"[-_ ]+(labels?|selections?|annotations?|raven|audacity|table)\b.*")
 
 
@@ -35,8 +36,10 @@ def folder_entries(
     """The labels of the recordings below `folder`; or `only` those in one table or of one file."""
     files = list(walk(folder))
     recordings = recordings_among(files, options=options)
-    finder, classes, known = _Finder(recordings), _ClassFolders(folder, recordings), set(recordings)
-    others = [path for path in files if is_table(path) and known.isdisjoint([path, path.parent])]
+    finder = _Finder(recordings, anywhere=only is not None and is_table(only))
+    classes, known = _ClassFolders(folder, recordings), set(recordings)
+    strays = [path for path in files if known.isdisjoint([path, path.parent])]
+    others = list(filter(is_table, strays))
     if only is not None:
         others = [only] if is_table(only) else [path for path in others if path.parent == folder]
     tables = [
@@ -69,6 +72,11 @@ def folder_entries(
     found = [entry for entries in marked.values() for entry in entries]
     if only is not None:
         return [entry for entry in found if is_table(only) or entry.path == only]
+    for path in filterfalse(is_table, strays):
+        account.read(path, f"left out, {_STRAY}")
+    for path in sorted(folder.glob("[!._]*/")):
+        if not any(walk(path)):
+            account.read(path, "left out, being empty")
     return found + _by_class_folder(classes, recordings, marked, account)
 
 
@@ -79,7 +87,7 @@ def _is_results(table: LabelTable) -> bool:
 def _label_table(
     path: Path, options: ReadOptions, finder: _Finder, account: Account, given: bool
 ) -> LabelTable | None:
-    why = "being neither labels nor a recording"
+    why = _STRAY
     try:
         if table := read_labels(path, options) or read_audacity(path):
             return table
@@ -102,7 +110,8 @@ class _ClassFolders:
         self.names = {plain_name(span.label) for path in inside for span in self.spans(path)}
 
     def holds(self, recording: Path) -> bool:
-        depth = len(recording.relative_to(self._root).parts)
+        inside = recording.is_relative_to(self._root)
+        depth = len(recording.relative_to(self._root).parts) if inside else 0
         return depth > 1 or (depth == 1 and recording.is_dir())
 
     def spans(self, recording: Path) -> list[Span]:
@@ -119,8 +128,9 @@ class _ClassFolders:
         ]
 
     def _name(self, recording: Path) -> str:
-        parts = recording.relative_to(self._root).parts
-        return parts[0] if self.holds(recording) else self._root.resolve().name
+        if self.holds(recording):
+            return recording.relative_to(self._root).parts[0]
+        return self._root.resolve().name
 
 
 def _labelled(
@@ -172,7 +182,9 @@ def _by_class_folder(
 class _Finder:
     """Finds the recording that a table means, although its paths come from another computer."""
 
-    def __init__(self, recordings: list[Path]) -> None:
+    def __init__(self, recordings: list[Path], anywhere: bool) -> None:
+        """If `anywhere`, a path that exists is believed even where it leads out of the folder."""
+        self._anywhere = anywhere
         self._by_real = {os.path.realpath(path): path for path in recordings}
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         self._by_folder: dict[Path, list[Path]] = defaultdict(list)
@@ -198,8 +210,9 @@ class _Finder:
 
     def _named(self, written: str, table: Path) -> Path | None:
         for folder in (table.parent, Path()) if "/" in written else ():
-            if exact := self._by_real.get(os.path.realpath(folder / written)):
-                return exact
+            real = os.path.realpath(folder / written)
+            if real in self._by_real or (self._anywhere and os.path.lexists(real)):
+                return self._by_real.get(real, Path(real))
         wanted = PureWindowsPath(plain_name(written))  # takes either kind of slash
 
         def likeness(path: Path) -> tuple[int, int, bool]:

@@ -330,3 +330,16 @@ def test_an_unknown_start_is_said_once(run, tmp_path):
     for name in ("a.wav", "b.wav"):
         record(tmp_path / name, (CHIRPER, 1))
     assert "a.wav and 1 more: neither its name nor its metadata" in run(tmp_path).stderr
+
+
+@pytest.mark.parametrize("per", ["window", "event", "file"])
+def test_results_on_sensors_read_back_from_another_folder(sensor_model_path, tmp_path, per):
+    readings = movement("walk", 20, seed=9, start_s=5)
+    table = np.c_[readings.times, readings.values, readings.times]
+    np.savetxt(tmp_path / "a.csv", table, "%g", ",", header="time,ax,ay,az,battery", comments="")
+    out = tmp_path / "out/results.csv"
+    run = invoke(sensor_model_path, tmp_path / "a.csv", "--per", per, "-o", out)
+    assert "a.csv: the model does not use 'battery'" in run.stderr
+    (example,) = load_examples([out], note=print)
+    assert {span.label for span in example.spans} == {"walk"}
+    assert example.spans[0].start_s < 1.5 and 18 < example.spans[-1].end_s < 20.1

@@ -71,6 +71,8 @@ def test_class_folders_with_strays_and_a_broken_file(data):
         "Noise/a.wav": (Span("Noise"),),
     }
     assert len({example.group for example in examples.values()}) == 3
+    assert "gps.txt: found no recording" in " ".join(data.notes)
+    assert "and 2 more: left out, being neither labels nor" in " ".join(data.told)
     assert data.skipped == [f"{data.root}/Noise/empty.wav: the file is empty"]
 
 
