@@ -18,7 +18,6 @@ from stream_app.dashboard.hub import Hub
 from stream_app.errors import StridulaError
 from stream_app.history.sounds import now_ms
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.uplink import Uplink
 from stream_app.model.reloading import ModelFile
 from stream_app.model.results import UNKNOWN
 from stream_app.station.alerts import AlertRules, alerting
@@ -71,6 +70,8 @@ class Station:
             stack.callback(self._inbox.check)
             outbox = None
             if connection:
+                from stream_app.kafka.uplink import Uplink  # librdkafka takes 10 MB
+
                 path = self._folder / "outbox.sqlite"
                 outbox = Outbox(path, self._hub, Uplink(connection), outbox_limit_bytes)
                 stack.enter_context(closing(outbox))

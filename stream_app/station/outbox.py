@@ -10,13 +10,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import json
 
 from stream_app.dashboard.hub import Hub
 from stream_app.errors import StridulaError
-from stream_app.kafka.uplink import Uplink
 from stream_app.model.results import Result, Status
+
+if TYPE_CHECKING:
+    from stream_app.kafka.uplink import Uplink
 
 FORMAT_VERSION = 1
 SPILL_AFTER_S = 5.0  # while Kafka answers, results never touch the disk

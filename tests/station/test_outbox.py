@@ -13,11 +13,10 @@ from stream_app.station.buffer import SampleBuffer
 from stream_app.station.outbox import Outbox
 from stream_app.synthetic import SPECIES
 from tests.station.test_alerts import detection, result
-from tests.support.broker import free_port
 from tests.support.environment import run_stridula
 from tests.support.media_servers import RATE
 from tests.support.sending import kafka_arguments, until
-from tests.support.stations import StationProcess, song, stored, webhook
+from tests.support.stations import StationProcess, refusing, song, stored, webhook
 from tests.support.workers import Observer
 
 
@@ -28,8 +27,10 @@ def test_what_is_found_without_the_broker_reaches_a_central_page_later(
     windows = run_stridula(
         "classify", cricket_model_path, night, "--per", "window", "--format", "jsonl"
     )
-    away = "--broker", f"127.0.0.1:{free_port()}"
-    with StationProcess(cricket_model_path, night, *away, cwd=tmp_path) as station:
+    with (
+        refusing() as away,
+        StationProcess(cricket_model_path, night, "--broker", away, cwd=tmp_path) as station,
+    ):
         station.until(lambda: "Results wait on disk" in station.problem() and station.sounds())
         assert station.stop() == 0
     found = stored(tmp_path / "stridula-data")

@@ -25,7 +25,7 @@ from tests.support.broker import free_port
 from tests.support.environment import ROOT, STRIDULA, program, run_stridula
 from tests.support.media_servers import RATE, serving
 from tests.support.models import cricket_examples, movement
-from tests.support.stations import StationProcess, song, stored, webhook
+from tests.support.stations import StationProcess, refusing, song, stored, webhook
 
 GUIDE = ROOT / "docs" / "station.md"
 
@@ -189,10 +189,10 @@ def test_the_guide(cricket_model_path, tmp_path):
         soundfile.write(tmp_path / f"{name}.wav", song(SPECIES[0], 6), RATE)
     examples = [words[1:] for words in commands(GUIDE) if words[0] == "run"]
     assert len(examples) >= 3
-    with webhook() as hook:
+    with webhook() as hook, refusing() as away:
         for number, words in enumerate(examples):
             own = {"mic": "mic.wav", "ntfys://ntfy.example.org/crickets": hook.url}
-            own["kafka.example.org:9092"] = "127.0.0.1:1"
+            own["kafka.example.org:9092"] = away
             own["Field cricket"] = SPECIES[0]
             assert all(word in own for word in words if ":" in word)
             arguments = [own.get(word, word) for word in words]

@@ -1,6 +1,7 @@
 """`stridula run` as a process, and a webhook on loopback for its alerts."""
 
 import json
+import socket
 import subprocess
 import threading
 import urllib.request
@@ -77,6 +78,14 @@ def stored(folder):
     """The detections in a data folder that no station has open."""
     with closing(History(folder, 10**9)) as history:
         return [detection for _, detection in history.detections_after(0, 10**6)]
+
+
+@contextmanager
+def refusing():
+    """Yield `HOST:PORT` of a port that is held, so that nothing can answer on it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
 class Webhook:
