@@ -189,17 +189,29 @@ class TopicKeeper:
         if was_there:
             log.error("The topic %s has been deleted. Creating it again.", name)
         # Asking finds brokers that are down for a moment, which counting them would not.
-        for replicas in range(_MOST_REPLICAS, 0, -1):
+        for replicas in range(_MOST_REPLICAS, self._least_replicas() - 1, -1):
             request = _new_topic(name, layout, replicas)
             failure = self._admin.create_topics([request], request_timeout=10)[name].exception()
             error = failure and failure.args[0]
             if not error or error.code() != KafkaError.INVALID_REPLICATION_FACTOR:
                 break
         passing = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError._TIMED_OUT, KafkaError._TRANSPORT)
-        if error and error.code() not in passing:
+        if error and error.code() == KafkaError.INVALID_REPLICATION_FACTOR:
+            self._errors.append(error)  # more brokers are to come
+        elif error and error.code() not in passing:
             raise StridulaError(
                 f"cannot create the topic {name} ({error.str()}): create it yourself"
             )
+
+    def _least_replicas(self) -> int:
+        """A cluster that is still starting shows its size by what it wants for its own topic."""
+        with suppress(KafkaException, KeyError):
+            node = self._admin.list_topics(timeout=_REQUEST_S).controller_id
+            broker = ConfigResource("broker", str(node))
+            config = self._admin.describe_configs([broker], request_timeout=_REQUEST_S)[broker]
+            wanted = config.result()["offsets.topic.replication.factor"].value
+            return min(int(wanted), _MOST_REPLICAS)
+        return 1
 
     def _use_broker_time(self) -> None:
         """Older releases left it unset. A user who may not set it can still read and write."""

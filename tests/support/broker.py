@@ -190,6 +190,7 @@ class Cluster:
         settings = {
             "controller.quorum.voters": ",".join(voters),
             "offsets.topic.replication.factor": size,
+            "broker.session.timeout.ms": 4000 if size == 1 else 8000,  # or a busy node is fenced
         }
         for node in self.nodes:
             node.settings = settings
