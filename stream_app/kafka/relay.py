@@ -6,6 +6,7 @@ run can be closed, since the user's topic is only ever read.
 """
 
 import logging
+import math
 import time
 import uuid
 from collections import deque
@@ -22,6 +23,7 @@ from stream_app.capture.sink import MAX_NAME_BYTES
 from stream_app.errors import InputError, StridulaError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.copies import HEADER, PARTS, Origin
+from stream_app.kafka.log import Log
 from stream_app.kafka.messages import MAX_VALUE_BYTES, encode
 from stream_app.kafka.topics import PRODUCER_CONFIG, BrokerUnreachable, Topic, ensure_topics
 
@@ -30,6 +32,7 @@ _COMMIT_S = 0.5
 _TOGETHER_S = 1.0  # what a producer sends at once reaches its partitions within this time
 _MOST_QUEUED = 20_000
 _TIMEOUT_S = 10
+_COMPLAINT_S = 60
 _FORBIDDEN = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 
 
@@ -60,21 +63,14 @@ class Relay:
     ) -> None:
         self._connection, self._topic, self._shapes, self._avro = connection, topic, shapes, avro
         self._target = Topic.CHUNKS.under(connection.prefix)
-        self._consumer = Consumer(
-            {
-                **connection.client_config(),
-                "group.id": f"{connection.prefix}.relay",
-                "enable.auto.commit": False,
-                "auto.offset.reset": "error",
-                "enable.partition.eof": True,
-                "session.timeout.ms": int(session_timeout * 1000),
-                "heartbeat.interval.ms": int(min(1000, session_timeout * 100)),
-                "topic.metadata.refresh.interval.ms": 5000,
-                "fetch.wait.max.ms": 100,
-                "fetch.queue.backoff.ms": 10,
-                "queued.max.messages.kbytes": 8192,
-            }
-        )
+        settings = {
+            "enable.auto.commit": False,
+            "auto.offset.reset": "error",
+            "enable.partition.eof": True,
+            "session.timeout.ms": int(session_timeout * 1000),
+            "heartbeat.interval.ms": int(min(1000, session_timeout * 100)),
+        }
+        self._consumer = Log(connection, f"{connection.prefix}.relay", settings=settings).client
         # A copy that overtook a refused one would make that one look like a repeat.
         careful = {"enable.gapless.guarantee": True, "compression.type": "lz4"}
         self._producer = Producer({**connection.client_config(), **PRODUCER_CONFIG, **careful})
@@ -84,6 +80,7 @@ class Relay:
         self._copied: list[int] = []
         self._committed: list[int] = []
         self._epoch, self._is_proven, self._must_begin = "", False, False
+        self._complained_at = -math.inf
         self._refusal: KafkaError | None = None
 
     def run(self, is_stopping: Callable[[], bool]) -> None:
@@ -212,10 +209,16 @@ class Relay:
         """Pass on the earliest message for as long as no partition may have an earlier one."""
         queues, due = self._queues, time.monotonic() - _TOGETHER_S
         while waiting := [n for n, queue in enumerate(queues) if queue]:
-            partition = min(waiting, key=lambda n: queues[n][0].order)
-            is_known = len(self._caught_up.union(waiting)) == len(queues)
-            if len(waiting) < len(queues) and not (is_known and queues[partition][0].arrived < due):
+            # The wait is the longest of any, or a clock that runs ahead would block its partition.
+            since = min(queues[n][0].arrived for n in waiting)
+            if unknown := set(range(len(queues))) - self._caught_up.union(waiting):
+                if since < due - _TIMEOUT_S and self._complained_at < due - _COMPLAINT_S:
+                    log.warning("Waiting for partitions %s of %s.", sorted(unknown), self._topic)
+                    self._complained_at = due
                 return
+            if len(waiting) < len(queues) and since > due:
+                return
+            partition = min(waiting, key=lambda n: queues[n][0].order)
             if queues[partition][0].is_usable and not self._is_proven:
                 self._commit()  # the epoch must outlive this process before anything counts in it
                 self._is_proven = True
