@@ -9,11 +9,10 @@ from msgspec import json
 
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
-from stream_app.kafka.topics import PRODUCER_CONFIG, BrokerUnreachable, Topic, ensure_topics
+from stream_app.kafka.topics import PRODUCER_CONFIG, TOPIC_OF, BrokerUnreachable, ensure_topics
 from stream_app.model.results import Detection, Result, Status
 
 PATIENCE_S = 30.0
-_TOPICS = {Result: Topic.MEMBERSHIPS, Detection: Topic.DETECTIONS, Status: Topic.STATUS}
 
 
 class Uplink:
@@ -33,7 +32,7 @@ class Uplink:
         try:
             for record in records:
                 producer.produce(
-                    _TOPICS[type(record)].under(self._connection.prefix),
+                    TOPIC_OF[type(record)].under(self._connection.prefix),
                     json.encode(record),
                     (record.stream or "").encode(),
                     on_delivery=lambda error, _: reports.append(error),
@@ -50,6 +49,6 @@ class Uplink:
         self._producer = producer  # after any fault a new one looks the cluster up afresh
 
     def _connect(self) -> Producer:
-        ensure_topics(self._connection, *_TOPICS.values(), timeout=5)
+        ensure_topics(self._connection, *TOPIC_OF.values(), timeout=5)
         thin_link = {"compression.type": "gzip", "linger.ms": 50}
         return Producer(self._connection.client_config() | PRODUCER_CONFIG | thin_link)
