@@ -126,7 +126,7 @@ class Database:
                 f"reads up to {SCHEMA_VERSION}); upgrade Stridula or choose another --data folder"
             )
         self._writer.execute("PRAGMA journal_mode = WAL")
-        self._writer.execute("PRAGMA cache_size = -32000")
+        self._writer.execute("PRAGMA cache_size = -8000")  # in kB: a station has little memory
         self._writer.create_function("unpacked", 1, lambda blob: zlib.decompress(blob).decode())
         for step in (VERSION_1, VERSION_2)[version:]:
             self._writer.executescript(step)

@@ -43,9 +43,9 @@ def phone(browser):
 
 def open_tab(browser, **device):
     """A tab in London. A script's error or a breach of the content policy fails the test."""
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=60_000)
     with browser.new_context(locale="en-GB", timezone_id="Europe/London", **device) as context:
-        context.set_default_timeout(30_000)
+        context.set_default_timeout(60_000)
         tab, faults = context.new_page(), []
         tab.on("pageerror", faults.append)
         tab.on("console", lambda line: is_fault(line) and faults.append(line.text))

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
@@ -246,8 +247,12 @@ def test_on_a_phone_a_double_tap_is_one_review_and_back_leads_to_the_list(phone,
     phone.locator(".list .row").nth(1).tap()
     expect(phone).to_have_url(re.compile(r"sound=59$"))
     box = phone.get_by_role("button", name="Confirm").bounding_box()
-    for _ in range(2):
-        phone.touchscreen.tap(box["x"] + 20, box["y"] + 20)
+    screen, now = phone.context.new_cdp_session(phone), time.time()
+    finger = [{"x": box["x"] + 20, "y": box["y"] + 20}]
+    for step, (kind, points) in enumerate([("touchStart", finger), ("touchEnd", [])] * 2):
+        touch = {"type": kind, "touchPoints": points, "timestamp": now + 0.08 * step}
+        screen.send("Input.dispatchTouchEvent", touch)  # stamped, since the machine may be slow
+    expect(phone.locator(".list .tag").first).to_have_text("Confirmed")
     assert site.reviews(phone) == {59: MOLE}
     expect(phone).to_have_url(re.compile(r"sound=58$"))
     phone.get_by_role("button", name="Relabel").tap()
