@@ -52,6 +52,21 @@ def kafka_jars():
     return jars
 
 
+def class_archive():
+    """Java's record of the classes that a broker loads, which cuts its start to a third."""
+    archive = kafka_jars().with_suffix(".jsa")
+    with archive.with_suffix(".jsa-lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not archive.exists():
+            with tempfile.TemporaryDirectory() as folder:
+                first = Broker(folder)
+                first.java_options = [f"-XX:ArchiveClassesAtExit={archive}"]
+                with first:
+                    first.process.terminate()
+                    first.process.wait()
+    return archive
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
@@ -72,7 +87,7 @@ class Broker:
         self.ports["PLAINTEXT"] = port or self.ports["PLAINTEXT"]
         self.settings = settings or {}
         self.log = self.folder / "broker.log"
-        self.process = None
+        self.process = self.java_options = None
 
     @property
     def address(self):
@@ -162,7 +177,8 @@ class Broker:
         }
 
     def _java(self, main_class, *arguments):
-        command = ["java", *QUICK_START, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+        options = self.java_options or [f"-XX:SharedArchiveFile={class_archive()}"]
+        command = ["java", *QUICK_START, *options, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
         command += ["-Djava.net.preferIPv4Stack=true", "-cp", f"{kafka_jars()}/*"]
         with self.log.open("ab") as log:
             return subprocess.Popen([*command, main_class, *arguments], stdout=log, stderr=log)

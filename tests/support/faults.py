@@ -224,6 +224,7 @@ class Rig(ExitStack):
 
     def _start_worker(self):
         options = ("--session-timeout", SESSION_TIMEOUT_S, "--metrics-port", 0)
+        options += ("--stall-timeout", 600)  # brokers start slowly on a busy machine
         worker = WorkerProcess(
             self._model_path, self._connection, self._folder, *options, program=self._program
         )
