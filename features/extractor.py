@@ -3,10 +3,10 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,8 @@ class Stretch(NamedTuple):
     """A number of `windows` from number `first`, and their samples from sample `offset`.
 
     Stretches of the same samples may share `overlaps`, which saves work and changes no result.
+    The window `opening` also has the moments before its middle hop, and `closing` those after it,
+    up to moment `stop_moment`.
     """
 
     samples: Array
@@ -29,18 +31,49 @@ class Stretch(NamedTuple):
     windows: int
     heard_rate: float = math.inf  # training imitates recorders with a lower rate
     overlaps: Overlaps | None = None
+    opening: int = -1
+    closing: int = -1
+    stop_moment: int = 0
+
+
+class View(NamedTuple):
+    """`values` is (rows, places, size), and `extents_hz` has each place's lowest and highest.
+
+    There is a row for each window, or one for each moment.
+    """
+
+    values: Floats
+    extents_hz: Floats | None = None
 
 
 class Description(NamedTuple):
-    """One row per window: all features side by side, and how much signal there is (0 is none)."""
+    """For each window: all features side by side, how much signal there is (0 is none), and how
+    many moments it has."""
 
     vectors: Floats
     levels: Floats
+    counts: Ints
+    views: dict[str, View]
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        views = {}
+        for name in parts[0].views:
+            values, extents = zip(*(part.views[name] for part in parts), strict=True)
+            known = extents[0] is not None
+            views[name] = View(np.concatenate(values), np.concatenate(extents) if known else None)
+        vectors, levels, counts, _ = zip(*parts, strict=True)
+        return cls(np.concatenate(vectors), np.concatenate(levels), np.concatenate(counts), views)
 
 
 @dataclass(frozen=True)
 class Extractor(ABC):
-    """Windows of `window_steps` steps, one every `hop_steps`, on a grid counted from sample 0."""
+    """Windows of `window_steps` steps, one every `hop_steps`, on a grid counted from sample 0.
+
+    A window stands for the hop in its middle, which is cut into `moments`: the grain of events.
+    """
 
     BATCH: ClassVar[int]
 
@@ -49,6 +82,7 @@ class Extractor(ABC):
     window_steps: int
     hop_steps: int
     features: tuple[str, ...]
+    moments: int = field(default=1, kw_only=True)
 
     @property
     def window_s(self) -> float:
@@ -66,6 +100,22 @@ class Extractor(ABC):
     @abstractmethod
     def _describe(self, stretches: Sequence[Stretch]) -> tuple[list[Floats], Floats]:
         """Each feature's (windows, size) array, and the levels."""
+
+    def moment_start_s(self, moment: int) -> float:
+        """Moment 0 opens the middle hop of window 0."""
+        return round(moment * self.hop_s / self.moments + (self.window_s - self.hop_s) / 2, 6)
+
+    def moments_before(self, sample: int, rate: float) -> int:
+        """The number of the first moment whose middle is not before `sample`."""
+        return round((sample / rate - self.moment_start_s(0)) / self.hop_s * self.moments)
+
+    def moments_of(self, stretch: Stretch) -> range:
+        first, stop = stretch.first * self.moments, (stretch.first + stretch.windows) * self.moments
+        if stretch.first == stretch.opening:
+            first -= self.moments // 2
+        if stretch.first + stretch.windows - 1 == stretch.closing and self.moments > 1:
+            stop = max(stretch.stop_moment, first + 1)
+        return range(first, stop)
 
     def window_start(self, window: int, rate: float) -> int:
         samples, steps = samples_per_step(rate, self.step_s)
@@ -85,14 +135,29 @@ class Extractor(ABC):
         last_step = ((sample + 1) * steps - 1) // samples
         return (last_step - self.window_steps) // self.hop_steps + 1
 
+    def whole(self, samples: Array, rate: float) -> Stretch:
+        """The windows of a recording in memory, as the engine would cut it."""
+        windows, stop = self.windows_before(len(samples), rate), self.moments_before(len(samples), rate)
+        if windows < 1 or self.moments > 1:
+            samples, windows = self.completed(samples, rate, max(windows, 0)), max(windows, 0) + 1
+        return Stretch(samples, rate, 0, 0, windows, opening=0, closing=windows - 1, stop_moment=stop)
+
+    def completed(self, samples: Array, rate: float, window: int, offset: int = 0) -> Array:
+        """A run's last samples, from sample `offset`, padded to the end of `window`."""
+        missing = self.window_stop(window, rate) - offset - len(samples)
+        if self.moments == 1:
+            return self.padded(samples, rate)
+        # Moments keep their times, and find a noise floor beyond the end.
+        return np.pad(samples, [(0, missing)] + [(0, 0)] * (samples.ndim - 1), "reflect")
+
     def describe(self, stretches: Sequence[Stretch]) -> Description:
         """A window's row is the same in any company, and in any stretch that holds it."""
-        vectors, levels = [], []
-        for batch in _batches(stretches, self.BATCH):
-            parts, level = self._describe(batch)
-            vectors.append(np.concatenate(parts, axis=1, dtype=np.float32))
-            levels.append(level)
-        return Description(np.concatenate(vectors), np.concatenate(levels))
+        return Description.join([self._description(b) for b in _batches(stretches, self.BATCH)])
+
+    def _description(self, stretches: Sequence[Stretch]) -> Description:
+        parts, levels = self._describe(stretches)
+        vectors = np.concatenate(parts, axis=1, dtype=np.float32)
+        return Description(vectors, levels, np.ones(len(levels), np.int64), {})
 
     def sizes(self) -> list[int]:
         """How many columns each feature has."""

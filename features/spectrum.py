@@ -47,10 +47,11 @@ class BandAnalyser:
         tables = twiddles, _bit_reversed(self.size // 2), self.first_bins, self.bounds, self.weights
         self._tables = [Pinned(table) for table in tables]
 
-    def powers(self, signal: Array, starts: Ints) -> Floats:
+    def powers(self, signal: Array, starts: Ints, offsets: Floats | None = None) -> Floats:
         """Return (bands, frames): the mean square in each band of the frames at ascending `starts`.
 
         `signal` is int16, or float32 with full scale 1. Past its end there is silence.
+        Each frame first loses its entry of `offsets`.
         """
         if starts[0] < 0:
             raise ValueError("a frame begins before the signal")
@@ -61,12 +62,15 @@ class BandAnalyser:
         count, starts = len(starts), np.ascontiguousarray(starts, np.int64)
         if count % LANES:
             starts = np.concatenate([starts, starts[-1:].repeat(-count % LANES)])
+        lost = np.zeros(len(starts), np.float32)
+        if offsets is not None:
+            lost[:count] = offsets
         taper = self._whole_taper if signal.dtype == np.int16 else self._float_taper
         out = np.empty((len(self.first_bins), len(starts)), np.float32)
         work = np.empty((2 * self.size + 1) * LANES, np.float32)
         run_kernel(
             "band_power",
-            *(signal, starts, len(starts), taper, len(self.taper), self.size),
+            *(signal, starts, lost, len(starts), taper, len(self.taper), self.size),
             *self._tables,
             *(len(out), work, out),
         )

@@ -9,20 +9,22 @@ import numpy as np
 
 from features.arrays import Floats
 from features.audio.windows import (
-    BANDS,
-    FINE_BANDS,
     FINE_PER_STEP,
     FLOOR,
     STEPS,
     AudioWindows,
+    averager,
     pool,
     time_mean,
     time_mean_square,
     variation,
 )
+from features.kernels import BANDS
 from features.kernels.loader import run_kernel
 from features.products import product
 from features.spectrum import log_spectra, mel_edges
+
+_PULSE_SCALES = 8
 
 
 class Spectrum:
@@ -74,54 +76,63 @@ class Phrasing:
 class PulseRhythm:
     """Rate and shape of the pulses in the fine envelope, with the lowest bands turned down."""
 
-    _WEIGHTS = np.minimum(4.0 ** (np.arange(FINE_BANDS) - 3), 1).astype(np.float32)[None]
     _EDGES = mel_edges(0, STEPS * FINE_PER_STEP / 2, 48, knee=8)
     _QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999])
-    _SCALES = 8
 
     def __call__(self, windows: AudioWindows) -> Floats:
-        envelope = windows.envelopes(self._WEIGHTS @ windows.fine, FLOOR / 100)
+        weights = np.minimum(4 ** np.arange(-3, windows.fine.shape[1] - 3, dtype=np.float32), 1)
+        envelope = windows.envelopes(weights[None] @ windows.fine, FLOOR / 100)
         rates = log_spectra(envelope, STEPS * FINE_PER_STEP, self._EDGES, 1e-6)
         values = envelope[:, 0]
         places = (self._QUANTILES * values.shape[1]).astype(int)
         quantiles = np.log(np.sort(values)[:, places] + 1.02)
-        return np.hstack([rates, quantiles, self._edges(values)])
+        return np.hstack([rates, quantiles, pulse_shapes(values)])
 
-    def _edges(self, values: Floats) -> Floats:
-        """Size, asymmetry and sparseness of rises and falls, at time scales an octave apart."""
-        sums = np.empty((4, len(values), self._SCALES), np.float32)
-        work = np.zeros(values.shape[1] + 48, np.float32)
-        run_kernel("changes", values, *values.shape, self._SCALES, work, sums)
-        squares = sums[0] + 1e-6
-        return np.hstack(
-            [
-                np.log(squares),
-                np.arcsinh(sums[1] / (squares * np.sqrt(squares))),
-                np.log(sums[2] ** 2 / squares + 1e-3),
-                np.log(sums[3] + 1e-4),
-            ]
-        )
+
+def pulse_shapes(envelopes: Floats) -> Floats:
+    """Size, asymmetry and sparseness of rises and falls, at time scales an octave apart."""
+    sums = np.empty((4, len(envelopes), _PULSE_SCALES), np.float32)
+    work = np.zeros(envelopes.shape[1] + 48, np.float32)
+    run_kernel("changes", envelopes, *envelopes.shape, _PULSE_SCALES, work, sums)
+    squares = sums[0] + 1e-6
+    return np.hstack(
+        [
+            np.log(squares),
+            np.arcsinh(sums[1] / (squares * np.sqrt(squares))),
+            np.log(sums[2] ** 2 / squares + 1e-3),
+            np.log(sums[3] + 1e-4),
+        ]
+    )
+
+
+class BandPulses:
+    """Modulation of each pair of fine bands, up to 768 cycles a window, and their spikiness."""
+
+    def __call__(self, windows: AudioWindows) -> Floats:
+        pairs = windows.modulation[:, ::2] + windows.modulation[:, 1::2]
+        rates = (pairs[:, :, ::2] + pairs[:, :, 1::2]).reshape(len(pairs), -1) / 4
+        return np.hstack([rates, np.log1p(time_mean_square(windows.fine_envelopes))])
 
 
 class BandRhythm:
-    """Modulation of each fine band, up to 768 cycles a window, and how spiky the band is."""
+    """In format 1: modulation of each fine band, and how spiky the band is."""
 
     _EDGES = mel_edges(0, STEPS * FINE_PER_STEP / 2, 14, knee=6)
 
     def __call__(self, windows: AudioWindows) -> Floats:
-        envelopes = windows.envelopes(windows.fine, FLOOR)
+        envelopes = windows.fine_envelopes
         rates = log_spectra(envelopes, STEPS * FINE_PER_STEP, self._EDGES, 1e-6)
         return np.hstack([rates, np.log1p(time_mean_square(envelopes))])
 
 
 class Contour:
-    """The spectrogram itself, coarsely: for calls so short that windows are centred on them."""
+    """In format 1: the spectrogram itself, coarsely, for windows centred on short calls."""
 
     def __call__(self, windows: AudioWindows) -> Floats:
         frames = windows.power.shape[2]
-        slices = _averager(9, frames).T
-        picture = _averager(16, BANDS) @ windows.log_power @ slices
-        envelope = np.log(_averager(2, BANDS) @ windows.power @ _averager(24, frames).T + FLOOR)
+        slices = averager(9, frames).T
+        picture = averager(16, BANDS) @ windows.log_power @ slices
+        envelope = np.log(averager(2, BANDS) @ windows.power @ averager(24, frames).T + FLOOR)
         return np.hstack([part.reshape(len(part), -1) for part in (picture, envelope)])
 
 
@@ -131,6 +142,7 @@ AUDIO_FEATURES: dict[str, Callable[[AudioWindows], Floats]] = {
     "timbre": Timbre(),
     "phrasing": Phrasing(),
     "pulse rhythm": PulseRhythm(),
+    "band pulses": BandPulses(),
     "band rhythm": BandRhythm(),
     "contour": Contour(),
 }
@@ -141,9 +153,3 @@ def _curvature(bands: Floats) -> Floats:
     bends = slopes[:, 1:] - slopes[:, :-1]
     size: Floats = np.abs(bends, out=bends)
     return size
-
-
-def _averager(parts: int, length: int) -> Floats:
-    belongs = np.arange(length) * parts // length == np.arange(parts)[:, None]
-    weights: Floats = (belongs / belongs.sum(axis=1, keepdims=True)).astype(np.float32)
-    return weights

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from features.arrays import Floats
+from features.kernels import BANDS
 from features.kernels.loader import run_kernel
+from features.spectrum import log_spectra, mel_edges
 
 STEPS = 96
-BANDS = 64
-FINE_BANDS = 8
 FINE_PER_STEP = 16
 FLOOR = 1e-5  # 50 dB under the strongest band; what is quieter depends on the recorder
 
@@ -28,7 +28,7 @@ class AudioWindows:
     """A batch of windows.
 
     `power` is (windows, BANDS, frames), scaled so that each window's strongest band has a mean of
-    1. `fine` is (windows, FINE_BANDS, 16 × frames): frames are too slow for the pulses of insects.
+    1. `fine` is (windows, fine bands, 16 × frames): frames are too slow for the pulses of insects.
     """
 
     def __init__(self, power: Floats, fine: Floats) -> None:
@@ -46,6 +46,16 @@ class AudioWindows:
         floors, out = np.repeat(self._fine_peaks * floor, rows), np.empty_like(fine)
         run_kernel("envelope", fine, windows * rows, length, floors, out)
         return out
+
+    @cached_property
+    def fine_envelopes(self) -> Floats:
+        return self.envelopes(self.fine, FLOOR)
+
+    @cached_property
+    def modulation(self) -> Floats:
+        """Log spectra of the fine envelopes, (windows, fine bands, 32), up to 768 cycles."""
+        rates = log_spectra(self.fine_envelopes, STEPS * FINE_PER_STEP, _RATE_EDGES, 1e-6)
+        return rates.reshape(*self.fine.shape[:2], -1)
 
     @cached_property
     def log_power(self) -> Floats:
@@ -89,6 +99,15 @@ def pool(values: Floats, size: int) -> Floats:
     return time_mean(values.reshape(len(values), -1, size))
 
 
+@cache
+def averager(parts: int, length: int) -> Floats:
+    """A (parts, length) matrix that takes the mean of each of so many even parts."""
+    belongs = np.arange(length) * parts // length == np.arange(parts)[:, None]
+    weights: Floats = (belongs / belongs.sum(axis=1, keepdims=True)).astype(np.float32)
+    return weights
+
+
+_RATE_EDGES = mel_edges(0, STEPS * FINE_PER_STEP / 2, 32, knee=8)
 _SILENCE = np.float32(1e-24)
 # Rumble of wind and handling should not count as much as a call.
 _EMPHASIS = np.minimum(np.arange(1, BANDS + 1, dtype=np.float32) / 16, 1) ** 2

@@ -22,6 +22,7 @@ from features.kernels.lanes import (
 def band_power(
     signal: Pointer,
     starts: Pointer,
+    offsets: Pointer,
     n_frames: int,
     taper: Pointer,
     span: int,
@@ -37,13 +38,15 @@ def band_power(
 ) -> None:
     """Fill `out`, (bands, n_frames). `n_frames` is a multiple of 16, and `span` at least 16.
 
-    The `taper` has `span` values. `work` has room for 2 × `size` rows, and 16 values to spare.
+    Each frame loses its entry of `offsets`, and the `taper` has `span` values.
+    `work` has room for 2 × `size` rows, and 16 values to spare.
     """
     work = aligned(work)
     power = advance(work, size * LANES)
     for first in range(0, n_frames, LANES):
+        offset = load(offsets, first)
         for sample in range(0, span, LANES):
-            _read_tile(signal, starts, first, min(sample, span - LANES), taper, work)
+            _read_tile(signal, starts, first, min(sample, span - LANES), offset, taper, work)
         for row in range(span, size):
             store(work, row * LANES, splat(float32(0)))
         transform(work, size // 2, twiddles)
@@ -71,16 +74,22 @@ def _zip_four(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Four:
 
 @inlined
 def _read_tile(
-    signal: Pointer, starts: Pointer, first: int, sample: int, taper: Pointer, work: Pointer
+    signal: Pointer,
+    starts: Pointer,
+    first: int,
+    sample: int,
+    offset: Lanes,
+    taper: Pointer,
+    work: Pointer,
 ) -> None:
     a = _zip_frames(signal, starts, first, sample)
     b = _zip_frames(signal, starts, first + 1, sample)
     c = _zip_frames(signal, starts, first + 2, sample)
     d = _zip_frames(signal, starts, first + 3, sample)
-    _put_tapered(work, sample, _zip_four(a[0], b[0], c[0], d[0]), taper)
-    _put_tapered(work, sample + 4, _zip_four(a[1], b[1], c[1], d[1]), taper)
-    _put_tapered(work, sample + 8, _zip_four(a[2], b[2], c[2], d[2]), taper)
-    _put_tapered(work, sample + 12, _zip_four(a[3], b[3], c[3], d[3]), taper)
+    _put_tapered(work, sample, _zip_four(a[0], b[0], c[0], d[0]), offset, taper)
+    _put_tapered(work, sample + 4, _zip_four(a[1], b[1], c[1], d[1]), offset, taper)
+    _put_tapered(work, sample + 8, _zip_four(a[2], b[2], c[2], d[2]), offset, taper)
+    _put_tapered(work, sample + 12, _zip_four(a[3], b[3], c[3], d[3]), offset, taper)
 
 
 @inlined
@@ -95,6 +104,6 @@ def _zip_frames(signal: Pointer, starts: Pointer, first: int, sample: int) -> Fo
 
 
 @inlined
-def _put_tapered(work: Pointer, first: int, rows: Four, taper: Pointer) -> None:
+def _put_tapered(work: Pointer, first: int, rows: Four, offset: Lanes, taper: Pointer) -> None:
     for j in range(4):
-        store(work, (first + j) * LANES, rows[j] * splat(taper[first + j]))
+        store(work, (first + j) * LANES, (rows[j] - offset) * splat(taper[first + j]))
