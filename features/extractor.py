@@ -101,7 +101,7 @@ class Extractor(ABC):
     def _describe(self, stretches: Sequence[Stretch]) -> tuple[list[Floats], Floats]:
         """Each feature's (windows, size) array, and the levels."""
 
-    def moment_start_s(self, moment: int) -> float:
+    def moment_start_s(self, moment: float) -> float:
         """Moment 0 opens the middle hop of window 0."""
         return round(moment * self.hop_s / self.moments + (self.window_s - self.hop_s) / 2, 6)
 
@@ -135,12 +135,17 @@ class Extractor(ABC):
         last_step = ((sample + 1) * steps - 1) // samples
         return (last_step - self.window_steps) // self.hop_steps + 1
 
-    def whole(self, samples: Array, rate: float) -> Stretch:
+    def stretch_of(self, samples: Array, rate: float) -> Stretch:
         """The windows of a recording in memory, as the engine would cut it."""
-        windows, stop = self.windows_before(len(samples), rate), self.moments_before(len(samples), rate)
-        if windows < 1 or self.moments > 1:
+        windows, stop = (
+            self.windows_before(len(samples), rate),
+            self.moments_before(len(samples), rate),
+        )
+        if windows < 1 or self.moments > 1:  # the last moments need a window to be the middle of
             samples, windows = self.completed(samples, rate, max(windows, 0)), max(windows, 0) + 1
-        return Stretch(samples, rate, 0, 0, windows, opening=0, closing=windows - 1, stop_moment=stop)
+        return Stretch(
+            samples, rate, 0, 0, windows, opening=0, closing=windows - 1, stop_moment=stop
+        )
 
     def completed(self, samples: Array, rate: float, window: int, offset: int = 0) -> Array:
         """A run's last samples, from sample `offset`, padded to the end of `window`."""

@@ -58,7 +58,7 @@ class Relief:
 
     def summits(self, spans: Ints, count: int) -> Ints:
         """For each (window, first tick, stop tick), `count` places and their bands' extents."""
-        out = np.empty((len(spans), count, 5), np.int64)
+        out: Ints = np.empty((len(spans), count, 5), np.int64)
         work = np.empty(TICKS * BANDS, np.float32)
         run_kernel("summits", self._sums, spans, len(spans), count, _EMPHASIS, work, out)
         return out

@@ -86,7 +86,8 @@ class CallShapes:
         values = scene.relief.probe(places.reshape(-1, 5), self._PROBES, self._PITCHES)
         _tame(values, self._PROBES)
         values[:, -self._PITCHES :] = _bumps(BANDS, self._PITCHES)[places[:, :, 2].ravel()]
-        extents = np.array(scene.edges_hz, np.float32)[places[:, :, 3:] + [0, 2]]
+        edges = np.array(scene.edges_hz, np.float32)
+        extents = np.stack([edges[places[:, :, 3]], edges[places[:, :, 4] + 2]], axis=2)
         return View(values.reshape(*places.shape[:2], -1), extents)
 
 

@@ -19,7 +19,7 @@ _RATE = 6e-3
 _DECAY = 0.05
 _WARM_UP = 40
 _KEPT_INPUTS, _KEPT_UNITS = 0.9, 0.8
-_MASKS = 4096  # drawing dropout masks anew would cost more than the products
+_MASKS = 2048  # drawing dropout masks anew would cost more than the products
 
 
 class Bags(NamedTuple):
@@ -40,7 +40,7 @@ class Network:
 
     @classmethod
     def fit(cls, draw: Callable[[], Bags], units: int, updates: int, seed: int = 0) -> Self:
-        """By AdamW with dropout, on a new batch from `draw` for each update."""
+        """By AdamW with dropout, on a new batch from `draw` for each update, which it overwrites."""
         random, first = np.random.default_rng(seed), [draw() for _ in range(12)]
         seen = np.concatenate([np.concatenate(bags.values) for bags in first], dtype=np.float32)
         centre, scale = seen.mean(axis=0), 1 / (seen.std(axis=0) + np.float32(0.02))
@@ -57,7 +57,7 @@ class Network:
         moments = [(np.zeros_like(part), np.zeros_like(part)) for part in learned]
         for update in range(updates):
             values, targets = draw()
-            inputs = values.reshape(-1, size).astype(np.float32)
+            inputs = values.reshape(-1, size)
             one, other = random.integers(_MASKS - len(inputs), size=2)
             inputs -= centre
             inputs *= input_masks[one : one + len(inputs)]
@@ -96,10 +96,12 @@ def _shares(odds: Floats) -> tuple[Floats, Floats]:
 
 
 def _masks(size: int, kept: float, random: np.random.Generator) -> Floats:
-    return (random.random((_MASKS, size), np.float32) < kept) / np.float32(kept)
+    return (random.integers(256, size=(_MASKS, size), dtype="u1") < kept * 256) / np.float32(kept)
 
 
-def _slopes(learned: list[Floats], inputs: Floats, mask: Floats, targets: Array) -> Iterator[Floats]:
+def _slopes(
+    learned: list[Floats], inputs: Floats, mask: Floats, targets: Array
+) -> Iterator[Floats]:
     hidden, hidden_bias, output, output_bias = learned
     units = inputs @ hidden
     units += hidden_bias

@@ -8,13 +8,13 @@ import numpy as np
 from features.arrays import Floats
 from features.extractor import Stretch
 from features.sensors.extractor import SensorExtractor
-from stream_app.engine.recorder import Recorder, Verdicts
+from stream_app.engine.drained import Drained
+from stream_app.engine.recorder import Recorder
 from stream_app.engine.segment import Segment
 from stream_app.engine.streams import OpenRun, Streams
 from stream_app.model.model import Model
 from stream_app.model.results import Detection, Result
 from stream_app.temporal.events import Piece
-from stream_app.temporal.recent import Window, sum_with_recent
 
 __all__ = ["Engine", "OpenRun", "Output"]
 
@@ -44,26 +44,41 @@ class Engine(Streams):
         self._wants_results, self._wants_detections = results, detections
 
     def drain(self) -> Output:
-        model, output, taken = self.model, Output([], []), self.take()
-        fresh = [(segment, stretch) for segment, stretch in taken if stretch]
-        if fresh:
-            vectors, levels = model.extractor.describe([stretch for _, stretch in fresh])
-            assessment = model.assess(vectors, levels)
-            self._note_stuck(fresh, vectors)
-            counts = ((segment.recent, stretch.windows) for segment, stretch in fresh)
-            sums = sum_with_recent(assessment.evidence, counts, model.span)
-            verdicts = Verdicts(model, model.decide(sums, model.window_calibration))
-        row = 0
-        for segment, stretch in taken:
-            for number in range(stretch.first, stretch.first + stretch.windows) if stretch else ():
-                parts = assessment.profiles[row], assessment.evidence[row], assessment.votes[row]
-                self._advance(segment, Window(number, *parts), verdicts, row, output)
-                row += 1
+        output, taken = Output([], []), self.take()
+        if fresh := [(segment, stretch) for segment, stretch in taken if stretch]:
+            self._classify(fresh, output)
+        for segment, _ in taken:
             if segment.end_known:
-                for piece in segment.recent.finish():
-                    self._report(segment, piece, output)
+                self._report(segment, segment.recent.finish(), output)
             segment.release()
         return output
+
+    def _classify(self, fresh: list[tuple[Segment, Stretch]], output: Output) -> None:
+        drained, finds = Drained(self.model, fresh), bool(self.model.detector)
+        self._note_stuck(fresh, drained.description.vectors)
+        verdicts = drained.verdicts() if self._wants_results or not finds else None
+        heard = drained.heard() if finds and self._wants_detections else None
+        windows = (
+            (segment, number)
+            for segment, stretch in fresh
+            for number in range(stretch.first, stretch.first + stretch.windows)
+        )
+        for row, (segment, number) in enumerate(windows):
+            if not segment.recent.add(drained.window(row, number)):
+                continue
+            if verdicts and self._wants_results:
+                output.results.append(self._recorder.result(segment, verdicts, row))
+            if heard:
+                pieces = segment.recent.events.add(*heard[row])
+            elif verdicts and self._wants_detections:
+                pieces = segment.recent.name(*verdicts.event(row))
+            else:
+                moments = self.model.extractor.moments
+                pieces = segment.recent.events.add(
+                    range(number * moments, (number + 1) * moments), ()
+                )
+            if pieces:
+                self._report(segment, pieces, output)
 
     def _note_stuck(self, fresh: list[tuple[Segment, Stretch]], vectors: Floats) -> None:
         """A channel that is missing from a window though it has values is stuck."""
@@ -74,17 +89,9 @@ class Engine(Streams):
                 stuck = rows.any(axis=0) & ~np.isnan(stretch.samples).any(axis=0)
                 self.vigil.stuck(segment.key.stream, compress(extractor.channels, stuck))
 
-    def _advance(
-        self, segment: Segment, window: Window, verdicts: Verdicts, row: int, output: Output
-    ) -> None:
-        label, confidence = verdicts.event(row)
-        piece = segment.recent.add(window, label if self._wants_detections else -1, confidence)
-        if self._wants_results and segment.recent.decided:
-            output.results.append(self._recorder.result(segment, verdicts, row))
-        if piece:
-            self._report(segment, piece, output)
-
-    def _report(self, segment: Segment, piece: Piece, output: Output) -> None:
+    def _report(self, segment: Segment, pieces: list[Piece], output: Output) -> None:
         model = self.model
-        if model.normal or piece.convincing(model.thresholds[piece.label], model.shortest_event):
-            output.detections.append(self._recorder.detection(segment, piece))
+        if not (model.detector or model.normal):
+            shortest = model.shortest_event
+            pieces = [p for p in pieces if p.convincing(model.thresholds[p.label], shortest)]
+        output.detections.extend(self._recorder.detection(segment, piece) for piece in pieces)

@@ -14,9 +14,10 @@ from features.arrays import Floats
 from features.extractor import Stretch
 from stream_app.engine.coverage import Coverage
 from stream_app.engine.engine import Engine
-from stream_app.engine.recorder import Recorder, Verdicts, utc_time
+from stream_app.engine.recorder import Recorder, utc_time
 from stream_app.engine.segment import cutting
 from stream_app.engine.streams import Streams
+from stream_app.engine.verdicts import Verdicts
 from stream_app.errors import InputError
 from stream_app.model.inputs import Audio, Chunk, Readings
 from stream_app.model.model import Model
@@ -86,10 +87,16 @@ def replay(
         model, None, results=per == "window" or bool(coverage), detections=per == "event"
     )
     before, after = model.span, 0
-    begins_s = Recorder(model, None).boundary_s if per == "event" else lambda n: n * model.hop_s
+    boundary_s = Recorder(model, None).boundary_s
+
+    def begins_s(window: int) -> float:
+        return (
+            boundary_s(window * model.extractor.moments) if per == "event" else window * model.hop_s
+        )
+
     if per == "event":
         every, lasted = cutting(model)
-        before, after = before + lasted + 1, every + lasted + model.span
+        before, after = before + lasted + 1, every + lasted + 2 * model.span
     low = begins_s(part.first) - 1e-5 if part.first else -math.inf
     high = math.inf if part.stop is None else begins_s(part.stop) - 1e-5
     read = Part(max(part.first - before, 0), None if part.stop is None else part.stop + after)
@@ -120,7 +127,7 @@ def tally(
         taken = streams.take()
         stretches: list[Stretch] = [stretch for _, stretch in taken if stretch]
         if stretches:
-            evidence = model.assess(*model.extractor.describe(stretches)).evidence
+            evidence = model.whole_evidence(model.assess(model.extractor.describe(stretches)))
             total += Tally(evidence.sum(axis=0))
         for segment, stretch in taken:
             if coverage and stretch:
@@ -140,7 +147,7 @@ def summarise(model: Model, tally: Tally, path: str, start: datetime | None) -> 
     """The T-step over a whole recording, whose first sample was taken at `start`."""
     if not tally.evidence[-1]:
         raise InputError(f"{path} has no unbroken stretch of {model.window_s:g} s to classify")
-    verdicts = Verdicts(model, model.decide(tally.evidence[None], model.file_calibration))
+    verdicts = Verdicts(model, model.decide_whole(tally.evidence[None]))
     length_s = tally.end_s - tally.start_s
     return verdicts.result(
         0,

@@ -7,7 +7,7 @@ from features.arrays import Array
 from features.extractor import Overlaps, Stretch
 from stream_app.engine.samples import joined
 from stream_app.model.model import Model
-from stream_app.temporal.events import Cutting
+from stream_app.temporal.events import Cutting, Events
 from stream_app.temporal.recent import Recent
 
 REPEAT_HORIZON_S = 5
@@ -32,8 +32,17 @@ class Mark(NamedTuple):
 
 
 def cutting(model: Model) -> Cutting:
+    """In windows."""
     every = max(round(_PIECE_S / model.hop_s), _LEAST_PIECE_WINDOWS)
     return Cutting(every, max(round(_UNCUT_S / model.hop_s), _LEAST_UNCUT_WINDOWS))
+
+
+def _recent(model: Model, start_known: bool) -> Recent:
+    moments, prompt = model.extractor.moments, bool(model.normal)
+    events = Events(Cutting(*(moments * part for part in cutting(model))), start_known, prompt)
+    # A name is given to the middle one of the windows that decided it, so that times do not lag.
+    lag = 0 if prompt or model.detector else model.span // 2
+    return Recent(model.span, moments, lag, events, start_known)
 
 
 class Segment:
@@ -62,7 +71,8 @@ class Segment:
         self.marks = marks
         self.first_window = self.next_window = model.extractor.first_window_from(first, rate)
         self.due = model.extractor.window_stop(self.next_window, rate)
-        self.recent = Recent(model.span, cutting(model), self.start_known, bool(model.normal))
+        self.recent = _recent(model, self.start_known)
+        self.last_window: int | None = None  # one that reaches past the end
         self._model, self._start_proof, self._reach = model, start_proof, reach
         self._pieces: list[Array] = []
         self._pieces_offset = first
@@ -75,21 +85,32 @@ class Segment:
     def take(self) -> Stretch | None:
         """The windows that have become complete. Samples that no later one needs are let go."""
         extractor = self._model.extractor
-        if self.stop < self.due:
-            if self.end_known and self._at_origin and self.next_window == self.first_window:
-                self.first_window, self.next_window, self.padded = 0, 1, True
-                return Stretch(
-                    extractor.padded(joined(self._pieces), self.rate), self.rate, 0, 0, 1
-                )
+        first, fine = self.next_window, extractor.moments > 1
+        ending = self.end_known and self.last_window is None
+        if self.stop < self.due and first == self.first_window:
+            return self._short() if ending and self._at_origin else None
+        if self.stop < self.due and not (ending and fine):
             return None
-        samples, first = joined(self._pieces), self.next_window
+        samples = joined(self._pieces)
         self.next_window = extractor.windows_before(self.stop, self.rate)
+        if ending and fine:  # the last calls lie beyond the middle of the last whole window
+            self.last_window, self.next_window = self.next_window, self.next_window + 1
+            samples = extractor.completed(samples, self.rate, self.last_window, self._pieces_offset)
         self.due = extractor.window_stop(self.next_window, self.rate)
-        place = self._pieces_offset, first, self.next_window - first
-        stretch = Stretch(samples, self.rate, *place, overlaps=self._overlaps)
+        stretch = Stretch(
+            *(samples, self.rate, self._pieces_offset, first, self.next_window - first),
+            overlaps=self._overlaps,
+            opening=self.first_window if self.start_known else -1,
+            closing=-1 if self.last_window is None else self.last_window,
+            stop_moment=extractor.moments_before(self.stop, self.rate) if ending else 0,
+        )
         kept = extractor.window_start(self.next_window, self.rate)
         self._pieces, self._pieces_offset = [samples[kept - self._pieces_offset :].copy()], kept
         return stretch
+
+    def _short(self) -> Stretch:
+        self.first_window, self.last_window, self.next_window, self.padded = 0, 0, 1, True
+        return self._model.extractor.stretch_of(joined(self._pieces), self.rate)
 
     def mark_at(self, sample: float) -> Mark:
         """The message in which a sample arrived."""

@@ -51,7 +51,9 @@ def _accuracy(right: Bools, groups: Ints) -> dict[str, Any]:
 
 def _by_class(labels: Ints, tops: Ints, classes: tuple[str, ...]) -> dict[str, Any]:
     every = np.arange(len(classes))
-    columns = precision_recall_fscore_support(labels, tops, labels=every, zero_division=0)
+    columns = precision_recall_fscore_support(
+        labels, tops, labels=every, average=None, zero_division=0
+    )
     rows = zip(*(column.tolist() for column in columns), strict=True)
     matrix = confusion_matrix(labels, tops, labels=every) if len(every) > 1 else [[len(labels)]]
     return {

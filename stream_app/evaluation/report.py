@@ -1,8 +1,9 @@
 """The findings of `evaluate` as one page that needs no other file."""
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from stream_app.engine.recorder import NO_CLASS
+from stream_app.engine.explanation import NO_CLASS
 from stream_app.evaluation import text
 from stream_app.fusion.ranking import TOPS
 from stream_app.model.model import Model
@@ -36,5 +37,11 @@ def report_page(found: text.Findings, model: Model) -> str:
         curves=curves,
         features=model.features,
         columns=(*model.classes, NO_CLASS),
-        templates=dict(zip(model.classes, model.templates.tolist(), strict=False)),
+        templates=dict(
+            zip(
+                model.classes,
+                getattr(model.combiner, "templates", np.zeros(0)).tolist(),
+                strict=False,
+            )
+        ),
     )

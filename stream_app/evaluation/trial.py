@@ -12,8 +12,8 @@ from stream_app.fusion.registry import COMBINERS, MEMBERSHIP_COMBINERS
 from stream_app.fusion.rows import normalise
 from stream_app.model.model import Model
 from stream_app.model.overview import facts
-from stream_app.temporal.rules import RULES, integrate, sum_by
-from stream_app.training.calibrating import fit_sharpness, sum_recent
+from stream_app.temporal.rules import RULES, integrate, sum_by, sum_in_clips
+from stream_app.training.calibrating import fit_sharpness
 from stream_app.training.table import WindowTable
 
 
@@ -72,7 +72,7 @@ def try_model(model: Model, table: WindowTable, held_out: HeldOut | None) -> Tri
     run = _Run(model, table)
     assessment = model.weigh(run.profiles, run.strangeness, table.levels)
     recent = model.decide(
-        sum_recent(model, run.clips, assessment.evidence), model.window_calibration
+        sum_in_clips(assessment.evidence, run.clips, model.span), model.window_calibration
     )
     decided = model.decide(sum_by(assessment.evidence, run.clips), model.file_calibration)
     weights = assessment.evidence[:, -1]

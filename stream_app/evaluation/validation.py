@@ -48,7 +48,9 @@ def cross_validate(
         raise StridulaError("cross-validation needs labelled recordings in two groups or folds")
     trials, scores = [], []
     for done, fold in enumerate(numbers, 1):
-        model, held_out = fit(replace(described, table=table[folds != fold]), settings)
+        tried = set(table.groups[folds == fold].tolist())
+        takes = [take for take in described.takes if take.group not in tried]
+        model, held_out = fit(replace(described, table=table[folds != fold], takes=takes), settings)
         windows = table[tested & (folds == fold)]
         trials.append(try_model(model, windows, held_out))
         scores.append(_event_score(model, examples, windows))
@@ -68,7 +70,7 @@ def validate_model(
             f"the model has no class {', '.join(map(repr, foreign[:5]))}; "
             "spell the labels as `stridula info` does, or leave those recordings out"
         )
-    table = describe_examples(
+    table, _ = describe_examples(
         model.extractor, examples, model.classes, progress, skip, augment=False
     )
     windows = table[table.labels < len(model.classes)]

@@ -8,6 +8,7 @@ import numpy as np
 from features.arrays import Bools, Floats, Ints
 from stream_app.model.channel_notes import ChannelNotes
 
+REASONS = "unsure", "unfamiliar", "background", "silent"
 _GATE_SLOPE = 4.0
 
 
@@ -42,12 +43,16 @@ class Calibration:
 
 
 class Decisions(NamedTuple):
-    """One row per T-step result. `present` marks reported classes that reach their thresholds."""
+    """One row per T-step result. `present` marks reported classes that reach their thresholds.
+
+    `reasons` says, as a place in `REASONS`, why the top class would not be present.
+    """
 
     memberships: Floats
     confidences: Floats
     top: Ints
     present: Bools
+    reasons: Ints
     notes: ChannelNotes | None = None
 
     @property

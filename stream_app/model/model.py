@@ -8,20 +8,26 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from features.arrays import Bools, Floats
-from features.extractor import Extractor
+from features.extractor import Description, Extractor
 from features.sensors.catalogue import Condition
 from features.sensors.extractor import SensorExtractor
 from stream_app.errors import StridulaError
 from stream_app.fusion.combiner import Combiner
 from stream_app.fusion.rows import normalise, softmax
 from stream_app.model.channel_notes import ChannelNotes, note_columns
-from stream_app.model.decisions import Calibration, Decisions, Familiarity, gate
+from stream_app.model.decisions import Calibration, Decisions, Familiarity, gate, logit, sigmoid
+from stream_app.model.detector import NEVER, Detector, Findings
 from stream_app.model.inputs import is_background
 from stream_app.model.members import Ensemble
 from stream_app.model.normal import Normal
 from stream_app.temporal.rules import evidence_of, integrated, window_weights
 
 _STRANGEST = 8.0  # spreads; far past any gate, and capped so that one window cannot swamp a mean
+_SILENT = 1e-8  # windows of digital silence weigh less than this, however many they are
+_BACKGROUND_ODDS = -1.0  # a background class is on top where no class has higher log odds
+_STRESS = 2.0  # a recording's odds are a mean of this power, so that one call in a minute counts
+_WHOLE_BONUS = 1.0  # what that mean costs a call that fills a few seconds of a clip
+_FINDERS_SAY = 0.5  # beside the k-NNs', in naming a whole recording
 
 
 @dataclass(frozen=True)
@@ -42,13 +48,16 @@ class Assessment(NamedTuple):
     profiles: Floats
     evidence: Floats
     votes: Floats
+    findings: Findings | None = None
 
 
 @dataclass(frozen=True)
 class Model:
     """`span` is the K of the T-step, and `shortest_event` counts windows.
 
-    A model that knows `normal` raises alarms.
+    The k-NNs and their templates say which class a window is most like. A `detector` weighs that
+    with its finders, for each class apart; without one, that class is the one present. A model
+    that knows `normal` raises alarms. `format_1_templates` only keep an old model's hash.
     """
 
     classes: tuple[str, ...]
@@ -56,7 +65,7 @@ class Model:
     ensemble: Ensemble
     combiner: Combiner
     sharpness: float
-    templates: Floats
+    format_1_templates: Floats
     integration: str
     span: int
     shortest_event: int
@@ -66,6 +75,7 @@ class Model:
     thresholds: tuple[float, ...]
     summary: tuple[ClassSummary, ...]
     normal: Normal | None = None
+    detector: Detector | None = None
 
     @cached_property
     def hash(self) -> str:
@@ -102,6 +112,24 @@ class Model:
     def reported(self) -> Bools:
         return np.array([not is_background(name) for name in self.classes])
 
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each row's share in a decision; empty where the D-step has no such weights."""
+        names = self.detector.rows if self.detector else self.features
+        weights = getattr(self.detector or self.combiner, "weights", None)
+        if weights is None and hasattr(self.combiner, "templates"):
+            weights = np.ones(len(names))
+        if weights is None or weights.shape != (len(names),) or weights.min() < 0:
+            return {}
+        return dict(zip(names, normalise(weights).tolist(), strict=True))
+
+    @cached_property
+    def lasting_odds(self) -> Floats:
+        """For each class, the log odds down to which its events go on."""
+        assert self.detector
+        odds = logit(np.array(self.thresholds)) - self.detector.slack
+        return np.where(self.reported, odds, np.inf).astype(np.float32)
+
     def with_thresholds(self, by_class: Mapping[str, float], default: float | None = None) -> Self:
         """The same model with other thresholds: `default` for all classes, then `by_class`."""
         for name in by_class.keys() - set(self.classes):
@@ -114,16 +142,21 @@ class Model:
             raise StridulaError("a threshold must lie between 0 and 1")
         return replace(self, thresholds=thresholds)
 
-    def assess(self, vectors: Floats, levels: Floats) -> Assessment:
+    def assess(self, description: Description) -> Assessment:
         """The C-step and the D-step."""
+        vectors, levels, _, _ = description
         if not isinstance(self.extractor, SensorExtractor):
-            return self.weigh(*self.ensemble.assess(vectors), levels)
+            assessment = self.weigh(*self.ensemble.assess(vectors), levels)
+            if not self.detector:
+                return assessment
+            findings = self.detector.find(description, *self.named_odds(assessment))
+            return assessment._replace(findings=findings)
         missing = self.extractor.missing(vectors)
         departures: Floats = np.zeros(missing.shape)
         if self.normal:
             departures, vectors = self.normal.departures(vectors), vectors.copy()
             Condition.of(vectors, len(self.channels))[missing] = np.nan  # also a stuck level
-        profiles, evidence, votes = self.weigh(*self.ensemble.assess(vectors), levels)
+        profiles, evidence, votes, _ = self.weigh(*self.ensemble.assess(vectors), levels)
         return Assessment(profiles, np.hstack([note_columns(missing, departures), evidence]), votes)
 
     def weigh(self, profiles: Floats, strangeness: Floats, levels: Floats) -> Assessment:
@@ -136,20 +169,62 @@ class Model:
         evidence = evidence_of(memberships, excess, weights, self.integration)
         return Assessment(profiles, evidence, memberships[:, :-1] * weights[:, None])
 
+    def named_odds(self, assessment: Assessment) -> tuple[Floats, Floats]:
+        """The k-NNs' row for a detector, and how much stranger than usual each window is."""
+        weights = assessment.evidence[:, -1:]
+        return logit(assessment.votes / weights), assessment.evidence[:, -2] / weights[:, 0]
+
+    def whole_evidence(self, assessment: Assessment) -> Floats:
+        """A row for each window, to add up for `decide_whole`."""
+        if not assessment.findings:
+            return assessment.evidence
+        owners = assessment.findings.owners
+        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+        odds = (
+            np.maximum.reduceat(assessment.findings.odds, firsts).astype(float).clip(NEVER, -NEVER)
+        )
+        return np.hstack([np.exp(_STRESS * odds), np.ones((len(odds), 1)), assessment.evidence])
+
+    def decide_whole(self, evidence: Floats) -> Decisions:
+        """The T-step over whole recordings."""
+        if not self.detector:
+            return self.decide(evidence, self.file_calibration)
+        stressed, count, own = np.hsplit(evidence, [len(self.classes), len(self.classes) + 1])
+        odds = np.log(stressed / count) / _STRESS + _WHOLE_BONUS
+        found = self.decide_by_odds(odds, own)
+        named = integrated(own, self.integration)[0][:, :-1]
+        merits = np.log(named + 1e-3) + _FINDERS_SAY * np.log(found.memberships + 1e-30)
+        # Whatever the k-NNs prefer, a class that is present goes before those that are not.
+        beaten = found.present.any(axis=1, keepdims=True) & ~found.present
+        lead = np.where(found.present, merits, -np.inf).max(axis=1, keepdims=True)
+        memberships = softmax(np.where(beaten, np.minimum(merits, lead - 1), merits))
+        return self._decisions(memberships, found.confidences, own)
+
+    def decide_by_odds(self, odds: Floats, evidence: Floats) -> Decisions:
+        """From a detector's log odds after the T-step."""
+        odds = np.where(self.reported, odds.astype(float), _BACKGROUND_ODDS)
+        return self._decisions(softmax(odds), sigmoid(odds), evidence)
+
     def decide(self, evidence: Floats, calibration: Calibration) -> Decisions:
+        """From the k-NNs alone, with their evidence summed by the T-step."""
         noted, own = np.hsplit(evidence, [-len(self.classes) - 3])
         with_rest, excess = integrated(own, self.integration)
         memberships = normalise(with_rest[:, :-1])
         confidences = calibration.confidences(with_rest[:, :-1], excess)
-        top = memberships.argmax(axis=1)
         notes = ChannelNotes.from_sums(noted, len(self.channels)) if noted.shape[1] else None
         if self.normal and notes:
             # The classifiers only choose among the classes; how normal it is, departure tells.
             label = self.normal.label
-            limit = np.where(top == label, 1, confidences[:, label])
+            limit = np.where(memberships.argmax(axis=1) == label, 1, confidences[:, label])
             confidences[:, label] = np.minimum(notes.normality(), limit)
+        return self._decisions(memberships, confidences, own)._replace(notes=notes)
+
+    def _decisions(self, memberships: Floats, confidences: Floats, evidence: Floats) -> Decisions:
+        top, weight = memberships.argmax(axis=1), evidence[:, -1]
+        reasons = (evidence[:, -2] > self.window_calibration.limit * weight).astype(int)
+        reasons[~self.reported[top]], reasons[weight < _SILENT] = 2, 3
         present = (confidences >= self.thresholds) & self.reported
-        return Decisions(memberships, confidences, top, present, notes)
+        return Decisions(memberships, confidences, top, present, reasons)
 
 
 def sharpened(fused: Floats, sharpness: float) -> Floats:

@@ -8,11 +8,13 @@ older files meant. Steps are tagged by their names on the command line.
 
 from features.audio.extractor import AudioExtractor
 from features.sensors.extractor import SensorExtractor
+from stream_app.classifiers.network import Network
 from stream_app.classifiers.registry import CLASSIFIERS
 from stream_app.fusion.multistage import RankingStage, ReducingStage
 from stream_app.fusion.polynomial import PolynomialMap
 from stream_app.fusion.registry import COMBINERS, REDUCTIONS
 from stream_app.model.decisions import Calibration, Familiarity
+from stream_app.model.detector import Detector, Finder
 from stream_app.model.members import Ensemble, Member
 from stream_app.model.model import ClassSummary, Model
 from stream_app.model.normal import Normal
@@ -50,12 +52,19 @@ _FUSION_NAMES = {
 PARTS: Table = {
     "model": (
         Model,
-        "classes input=extractor c-step=ensemble d-step=combiner sharpness templates "
+        "classes input=extractor c-step=ensemble d-step=combiner sharpness templates=format_1_templates "
+        ""
         "t-step=integration span shortest-event familiarity window-calibration file-calibration "
-        "thresholds summary normal",
+        "thresholds summary normal detector",
     ),
-    "sound": (AudioExtractor, _WINDOWS),
-    "sensors": (SensorExtractor, f"{_WINDOWS} channels centres spreads holds-s lateness-s whole"),
+    "sound": (AudioExtractor, f"{_WINDOWS} moments views fine-bands fine-knee centred"),
+    "detector": (Detector, "finders weights present absent bias wariness span slack"),
+    "finder": (Finder, "view network"),
+    "network": (Network, "hidden hidden-bias output output-bias"),
+    "sensors": (
+        SensorExtractor,
+        f"{_WINDOWS} channels centres spreads holds-s lateness-s whole moments",
+    ),
     "normal": (Normal, "label usual units references drifting"),
     "ensemble": (Ensemble, "centre scale members components known-directions known-components"),
     "member": (Member, "name first directions classifier"),

@@ -31,7 +31,6 @@ LAYOUTS = (
     "give a folder with one folder per class, a manifest with the columns path and label, "
     "recordings with label tables beside them, or sensor tables and --label-column"
 )
-_NEGATIVES_LEARNED = False
 _warn = partial(warnings.warn, category=StridulaWarning)
 
 
@@ -177,7 +176,7 @@ def _spans(entries: list[Entry], source: Source, account: Account) -> tuple[Span
     if lost := len(spans) - len(usable):
         remark = f"labels that have no length or lie past its end are left out ({lost})"
         account.note(entries[0].path, remark)
-    return tuple(span for span in usable if _NEGATIVES_LEARNED or not span.absent)
+    return tuple(usable)
 
 
 def _from_first_sample(entry: Entry, source: Source) -> Span:

@@ -93,3 +93,21 @@ def sum_last(rows: Floats, ends: Ints, lengths: Ints, span: int) -> Floats:
         reaches = lengths > back
         sums[reaches] += rows[ends[reaches] - back]
     return sums
+
+
+def median_last(rows: Floats, ends: Ints, lengths: Ints, span: int) -> Floats:
+    """The same with medians, which keep the edges of a call sharp. A first row stands for those
+    that are lacking."""
+    highest: list[Floats] = []
+    for back in range(span):
+        new = rows[ends - np.minimum(back, lengths - 1)]
+        for place, high in enumerate(highest):
+            highest[place], new = np.maximum(high, new), np.minimum(high, new)
+        highest = [*highest, new][: span // 2 + 1]
+    return highest[-1]
+
+
+def median_in_clips(rows: Floats, sizes: Ints, span: int) -> Floats:
+    """For each row, the median of the last `span` rows of its clip. Clips have these `sizes`."""
+    ends = np.arange(len(rows))
+    return median_last(rows, ends, ends - np.repeat(np.cumsum(sizes) - sizes, sizes) + 1, span)

@@ -74,7 +74,7 @@ def fit_familiarity(held: OutOfFold, n_classes: int) -> Familiarity:
 def calibrated(model: Model, table: WindowTable, evidence: Floats) -> Model:
     """The model with confidences and thresholds that fit these held-out original windows."""
     clips, first_rows = table.clips(), np.unique(table.clips(), return_index=True)[1]
-    recent = sum_recent(model, clips, evidence)[table.learnable]
+    recent = sum_in_clips(evidence, clips, model.span)[table.learnable]
     windows, files = table[table.learnable], table[first_rows]
     model = replace(
         model,
@@ -88,11 +88,6 @@ def calibrated(model: Model, table: WindowTable, evidence: Floats) -> Model:
         for label in range(len(model.classes))
     ]
     return replace(model, thresholds=tuple(thresholds))
-
-
-def sum_recent(model: Model, clips: Ints, evidence: Floats) -> Floats:
-    """For each window, the evidence of the last K windows of its clip."""
-    return sum_in_clips(evidence, clips, model.span)
 
 
 def _fit_calibration(model: Model, evidence: Floats, table: WindowTable) -> Calibration:

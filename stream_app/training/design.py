@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from statistics import median
 
-from features.audio.catalogue import AUDIO_FEATURES
-from features.audio.extractor import AudioExtractor
+from features.audio.extractor import FINEST_MOMENTS, AudioExtractor
 from features.extractor import Extractor
 from stream_app.errors import StridulaError
 from stream_app.model.inputs import Example, Readings, is_background
 from stream_app.training.lengths import event_length, rounded
 from stream_app.training.rate import common_rate
 from stream_app.training.sensor_design import sensor_extractor
+from stream_app.training.takes import LONGEST_CALL_S
 
 _AUDIO_WINDOW_S = 1.0
-_NOTE_WINDOW = 1.5  # a note with a little of what comes before and after
-_NOTE_HOPS = 12
+_CALLS_IN_A_WINDOW = 8  # which gives a usual call six moments
+_LONGEST_WINDOW_S = 2.0  # so that a live event is told within two seconds of its end
+_NEARLY_A_SECOND = (
+    0.4  # shorter windows cost more, and calls of 50 ms and more gain nothing by them
+)
 
 
 def design_extractor(examples: Sequence[Example], window_s: float | None = None) -> Extractor:
@@ -28,19 +31,14 @@ def design_extractor(examples: Sequence[Example], window_s: float | None = None)
     return sensor_extractor(examples, window_s)
 
 
-def follows_notes(extractor: Extractor) -> bool:
-    """Whether windows lie so close that each stands for the instant at its centre."""
-    return (
-        isinstance(extractor, AudioExtractor) and extractor.window_steps > 3 * extractor.hop_steps
-    )
-
-
 def _audio_extractor(examples: Sequence[Example], window_s: float | None) -> AudioExtractor:
     rate = common_rate(examples)
     event_s = event_length(examples)
-    if event_s is not None and _NOTE_WINDOW * event_s < (window_s or _AUDIO_WINDOW_S):
-        window_s = window_s or rounded(_NOTE_WINDOW * event_s)
-        return AudioExtractor.design(rate, window_s, _NOTE_HOPS, tuple(AUDIO_FEATURES))
+    if event_s is not None and event_s < LONGEST_CALL_S:
+        suited_s = rounded(min(_CALLS_IN_A_WINDOW * event_s, _LONGEST_WINDOW_S))
+        if suited_s > _NEARLY_A_SECOND:
+            suited_s = max(suited_s, _AUDIO_WINDOW_S)
+        return AudioExtractor.design(rate, window_s or suited_s, FINEST_MOMENTS)
     lengths = [
         example.source.frames / example.source.rate
         for example in examples
@@ -48,5 +46,4 @@ def _audio_extractor(examples: Sequence[Example], window_s: float | None) -> Aud
         and any(span.start_s is None and not is_background(span.label) for span in example.spans)
     ]
     clip_s = rounded(median(lengths)) if lengths else _AUDIO_WINDOW_S
-    features = tuple(name for name in AUDIO_FEATURES if name != "contour")
-    return AudioExtractor.design(rate, window_s or min(clip_s, _AUDIO_WINDOW_S), 2, features)
+    return AudioExtractor.design(rate, window_s or min(clip_s, _AUDIO_WINDOW_S))

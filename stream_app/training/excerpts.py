@@ -15,13 +15,17 @@ from stream_app.engine.grid import Grid
 from stream_app.engine.samples import as_float, check_rate, joined, prepared, prepared_readings
 from stream_app.model.inputs import Audio, Example, Readings, Span, is_background
 
+UNMARKED_TIME = ""
+_LEAST_UNMARKED = 6
+
 
 class Excerpt(NamedTuple):
-    """Samples that begin `start_s` after the recording's first."""
+    """Samples that begin `start_s` after the recording's first. Beyond its `own` is padding."""
 
     samples: Array
     rate: float
     start_s: float
+    own: slice = slice(None)
 
 
 class Timeline:
@@ -32,17 +36,6 @@ class Timeline:
         self.timed: Bools = np.array([span.start_s is not None for span in spans], bool)
         self.starts: Floats = np.array([-np.inf if s.start_s is None else s.start_s for s in spans])
         self.ends: Floats = np.array([np.inf if s.end_s is None else s.end_s for s in spans])
-
-    def parted(self, pause_s: float) -> Timeline:
-        """The same spans, with neighbours drawn back to leave at least `pause_s` between them."""
-        parted = Timeline(self.spans)
-        order = np.flatnonzero(self.timed)[np.argsort(self.starts[self.timed])]
-        earlier, later = order[:-1], order[1:]
-        pauses = self.starts[later] - self.ends[earlier]
-        lacking = np.where(np.abs(pauses) < pause_s, pause_s - pauses, 0)
-        parted.ends[earlier] -= lacking / 2
-        parted.starts[later] += lacking / 2
-        return parted
 
     def overlapping(self, start_s: float, end_s: float) -> list[int]:
         found: list[int] = np.flatnonzero((self.starts < end_s) & (self.ends >= start_s)).tolist()
@@ -62,12 +55,18 @@ def pick_excerpts(
     for excerpt in _all_excerpts(extractor, example.source):
         end_s = excerpt.start_s + len(excerpt.samples) / excerpt.rate
         spans = [example.spans[i] for i in timeline.overlapping(excerpt.start_s, end_s)]
-        for label, timed in {span.label: span.start_s is not None for span in spans}.items():
+        labels = {span.label: span.start_s is not None for span in spans}
+        if not (labels or isinstance(example.source, Readings)):
+            labels = {UNMARKED_TIME: True}
+        for label, timed in labels.items():
             by_chance = timed or is_background(label) or isinstance(example.source, Readings)
             merit = random.random() if by_chance else _peak_brightness(excerpt.samples)
             heapq.heappush(kept[label], (merit, excerpt.start_s, excerpt))
             if len(kept[label]) > quotas[label]:
                 heapq.heappop(kept[label])
+    # Calls that the user did not mark must not outnumber those that are marked.
+    marked = sum(len(heap) for label, heap in kept.items() if label != UNMARKED_TIME)
+    kept[UNMARKED_TIME] = heapq.nlargest(marked + _LEAST_UNMARKED, kept[UNMARKED_TIME])
     chosen = {start_s: excerpt for heap in kept.values() for _, start_s, excerpt in heap}
     return [chosen[start_s] for start_s in sorted(chosen)]
 
@@ -115,4 +114,5 @@ def _cut(
         yield Excerpt(joined(pieces), rate, start_s + offset / rate)
     elif left and not offset:
         samples = extractor.padded(joined(pieces), rate)
-        yield Excerpt(samples, rate, start_s - (len(samples) - left) / 2 / rate)
+        before = (len(samples) - left) // 2
+        yield Excerpt(samples, rate, start_s - before / rate, slice(before, before + left))

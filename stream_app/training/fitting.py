@@ -16,7 +16,7 @@ from stream_app.training.projection import Scatter
 from stream_app.training.table import WindowTable
 
 JOINT = "all features"
-_FOLDS = 4
+FOLDS = 4
 _MOST_ROWS = 24_000
 _MOST_CELLS = 40_000_000  # of out-of-fold profiles, which grow with windows × classes
 _ROWS_AT_ONCE = 512
@@ -25,11 +25,16 @@ _REFERENCES_PER_CLASS = 48
 
 
 class OutOfFold(NamedTuple):
-    """Windows, each assessed by an ensemble that knew its class but nothing of its group."""
+    """Windows, each assessed by an ensemble that knew its class but nothing of its group.
+
+    `folds` has each group's fold, and `ensembles` the one that was fitted without each fold.
+    """
 
     table: WindowTable
     profiles: Floats
     strangeness: Floats
+    folds: dict[int, int]
+    ensembles: dict[int, Ensemble]
 
 
 def balanced_weights(table: WindowTable) -> Floats:
@@ -76,17 +81,18 @@ def fit_ensemble(
 def out_of_fold(
     extractor: Extractor, table: WindowTable, n_classes: int, classifier: type[Classifier]
 ) -> OutOfFold:
-    folds = deal_folds(table.labels, table.groups, _FOLDS)
+    folds = deal_folds(table.labels, table.groups, FOLDS)
     shape = len(extractor.features) + 1, n_classes + 1
     sampled = np.arange(len(table)) % math.ceil(len(table) * math.prod(shape) / _MOST_CELLS) == 0
     order, profiles = [np.zeros(0, int)], [np.zeros((0, *shape), np.float32)]
     strangeness: list[Floats] = [np.zeros(0)]
-    for fold in np.unique(folds):
+    ensembles = {}
+    for fold in np.unique(folds).tolist():
         learned = np.unique(table.labels[(folds != fold) & table.learnable])
         held = np.flatnonzero(sampled & (folds == fold) & np.isin(table.labels, learned))
         if len(held) and learned.min() < n_classes:
             rest = np.flatnonzero(folds != fold)
-            ensemble = fit_ensemble(extractor, table, rest, n_classes, classifier)
+            ensemble = ensembles[fold] = fit_ensemble(extractor, table, rest, n_classes, classifier)
             for rows in np.array_split(held, len(held) // _ROWS_AT_ONCE + 1):
                 assessed = ensemble.assess(table.vectors[rows])
                 order.append(rows)
@@ -96,6 +102,8 @@ def out_of_fold(
         table.without_vectors()[np.concatenate(order)],
         np.concatenate(profiles),
         np.concatenate(strangeness),
+        dict(zip(table.groups.tolist(), folds.tolist(), strict=True)),
+        ensembles,
     )
 
 

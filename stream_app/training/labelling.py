@@ -9,14 +9,12 @@ from features.arrays import Bools, Floats, Ints
 from features.audio.extractor import AudioExtractor
 from features.extractor import Extractor
 from stream_app.model.inputs import is_background
-from stream_app.training.design import follows_notes
 from stream_app.training.excerpts import Timeline
 
 UNMARKED = -1
 _WIDEST_RANGE_DB = 26
 _STEADY_RANGE_DB = 6
 _MOST_LOST_DB = 15
-_PAUSE_HOPS = 3
 
 
 class Described(NamedTuple):
@@ -40,19 +38,12 @@ def label_windows(
     """One item for each part, the originals first."""
     if not originals:
         return
-    if follows_notes(extractor):
-        # Windows between two notes teach the model to part them, also where there is no pause.
-        timeline = timeline.parted(_PAUSE_HOPS * extractor.hop_s)
     times = np.concatenate([part.centres_s for part in originals])
     loudness = _decibels(np.concatenate([part.levels for part in originals]))
     floors = {
         span: _floor(timeline, span, loudness[rows])
         for span, rows in _rows_by_span(extractor, timeline, times)
     }
-    quietest_call = min(floors.values(), default=-np.inf)
-    if timeline.timed.all() and floors:
-        marked = np.concatenate([rows for _, rows in _rows_by_span(extractor, timeline, times)])
-        quietest_call = float(np.quantile(loudness[marked], 0.05)) - _STEADY_RANGE_DB
     for part in originals + altered:
         as_recorded = np.interp(part.centres_s, times, loudness)
         # An altered copy is useless where cutting the high bands took the song with them.
@@ -62,7 +53,7 @@ def label_windows(
             for span, rows in _rows_by_span(extractor, timeline, part.centres_s)
             if span in floors
         ]
-        rows = _unmarked(extractor, timeline, part.centres_s, as_recorded < quietest_call)
+        rows = _unmarked(extractor, timeline, part.centres_s)
         found.append((rows, np.full(len(rows), UNMARKED), kept[rows]))
         yield Labelled(part, *map(np.concatenate, zip(*found, strict=True)))
 
@@ -92,8 +83,8 @@ def _floor(timeline: Timeline, span: int, loudness: Floats) -> float:
     return max(loudest - _WIDEST_RANGE_DB, quietest + (loudest - quietest) / 3)
 
 
-def _unmarked(extractor: Extractor, timeline: Timeline, centres_s: Floats, quiet: Bools) -> Ints:
-    """Unmarked time may hold unmarked calls, so it counts only if quiet, or right beside a note."""
+def _unmarked(extractor: Extractor, timeline: Timeline, centres_s: Floats) -> Ints:
+    """The windows that no label touches: the site's own sound."""
     if not isinstance(extractor, AudioExtractor):
         return np.zeros(0, int)
     near = timeline.overlapping(
@@ -102,12 +93,7 @@ def _unmarked(extractor: Extractor, timeline: Timeline, centres_s: Floats, quiet
     times = centres_s[:, None]
     outside = np.maximum(timeline.starts[near] - times, times - timeline.ends[near])
     distance = outside.min(axis=1, initial=np.inf)
-    if not follows_notes(extractor):
-        return np.flatnonzero(quiet & (distance > extractor.window_s / 2))
-    taken = np.zeros(len(centres_s), bool)
-    for _, rows in _rows_by_span(extractor, timeline, centres_s):
-        taken[rows] = True
-    return np.flatnonzero(~taken & (quiet | (distance < extractor.window_s / 2)))
+    return np.flatnonzero(distance > extractor.window_s / 2)
 
 
 def _decibels(levels: Floats) -> Floats:

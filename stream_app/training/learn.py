@@ -13,20 +13,21 @@ from stream_app.classifiers.registry import CLASSIFIERS, DEFAULT_CLASSIFIER
 from stream_app.errors import InputError, StridulaError
 from stream_app.fusion.combiner import HeldOut
 from stream_app.fusion.registry import COMBINERS, DEFAULT_COMBINER, MEMBERSHIP_COMBINERS
-from stream_app.fusion.templates import DecisionTemplates
 from stream_app.model.inputs import Example, is_background
 from stream_app.model.model import ClassSummary, Model
 from stream_app.temporal.rules import DEFAULT_RULE, RULES, sum_by
 from stream_app.training import calibrating
-from stream_app.training.design import design_extractor, follows_notes
+from stream_app.training.design import design_extractor
+from stream_app.training.detecting import with_detector
 from stream_app.training.fitting import OutOfFold, fit_ensemble, out_of_fold
+from stream_app.training.mixing import Take
 from stream_app.training.normality import with_normal
 from stream_app.training.table import WindowTable, describe_examples
 
 MOST_CLASSES = 500
 _WINDOW_RANGE_S = (0.002, 3600)
 _LONGEST_SPAN = 101
-_SHARE_OF_DESCRIBING = 0.8
+_SHARE_OF_DESCRIBING = 0.2
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class TrainingSet:
     classes: tuple[str, ...]
     extractor: Extractor
     table: WindowTable
+    takes: Sequence[Take]
 
 
 def refuse(message: str) -> NoReturn:
@@ -80,7 +82,9 @@ def train(
             f"the class {described.classes[label]!r} has no usable window: its recordings are "
             "unreadable or silent, or its labels lie outside them; mend them or leave it out"
         )
-    model, _ = fit(described, settings)
+    model, _ = fit(
+        described, settings, lambda done: report(1 - (1 - done) * (1 - _SHARE_OF_DESCRIBING))
+    )
     report(1)
     return model
 
@@ -91,7 +95,8 @@ def describe(
     progress: Callable[[float], None],
     skip: Callable[[str], None],
 ) -> TrainingSet:
-    classes = tuple(sorted({span.label for example in examples for span in example.spans}))
+    spans = [span for example in examples for span in example.spans]
+    classes = tuple(sorted({span.label for span in spans if not span.absent}))
     if all(map(is_background, classes)):
         raise StridulaError(
             "there is nothing to learn: give recordings of a class besides background"
@@ -102,11 +107,13 @@ def describe(
         )
     extractor = design_extractor(examples, settings.window_s)
     return TrainingSet(
-        classes, extractor, describe_examples(extractor, examples, classes, progress, skip)
+        classes, extractor, *describe_examples(extractor, examples, classes, progress, skip)
     )
 
 
-def fit(described: TrainingSet, settings: Settings) -> tuple[Model, HeldOut]:
+def fit(
+    described: TrainingSet, settings: Settings, progress: Callable[[float], None] = lambda _: None
+) -> tuple[Model, HeldOut]:
     """The model, and the out-of-fold profiles that its D-step learned from."""
     classes, extractor, table = described.classes, described.extractor, described.table
     classifier = CLASSIFIERS[settings.classifier]
@@ -119,10 +126,10 @@ def fit(described: TrainingSet, settings: Settings) -> tuple[Model, HeldOut]:
         ensemble=fit_ensemble(extractor, table, np.arange(len(table)), len(classes), classifier),
         combiner=combiner,
         sharpness=calibrating.fit_sharpness(combiner, profiles),
-        templates=DecisionTemplates.fit(profiles).templates,
+        format_1_templates=np.zeros(0),
         integration=settings.integration,
         span=settings.span or _usual_span(extractor),
-        shortest_event=_shortest_event(described),
+        shortest_event=1,
         familiarity=calibrating.fit_familiarity(held, len(classes)),
         window_calibration=calibrating.PRIOR_CALIBRATION,
         file_calibration=calibrating.PRIOR_CALIBRATION,
@@ -134,6 +141,8 @@ def fit(described: TrainingSet, settings: Settings) -> tuple[Model, HeldOut]:
     evidence = model.weigh(held.profiles[rows], held.strangeness[rows], windows.levels).evidence
     model = calibrating.calibrated(model, windows, evidence)
     model = replace(model, summary=_summary(model, table, windows, evidence))
+    if model.is_audio:
+        return with_detector(model, described.takes, held, settings.span, progress), profiles
     return with_normal(model, table), profiles
 
 
@@ -158,16 +167,7 @@ def _presumed_examples(members: int, columns: int) -> HeldOut:
 def _usual_span(extractor: Extractor) -> int:
     if "condition" in extractor.features:  # alarms are prompt, and their windows overlap already
         return 1
-    return 5 if isinstance(extractor, AudioExtractor) and not follows_notes(extractor) else 3
-
-
-def _shortest_event(described: TrainingSet) -> int:
-    """Among notes, a run of windows far shorter than any label is a slip between two others."""
-    if not follows_notes(described.extractor):
-        return 1
-    table = described.table.without_vectors()
-    notes = table[table.original & (table.labels < len(described.classes))]
-    return max(int(np.quantile(np.bincount(notes.clips()), 0.05) * 0.7), 1)
+    return 5 if isinstance(extractor, AudioExtractor) else 3
 
 
 def _summary(

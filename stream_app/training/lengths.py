@@ -12,7 +12,7 @@ from stream_app.model.inputs import Example, is_background
 def event_length(examples: Sequence[Example]) -> float | None:
     """The median timed label of the shorter classes, unless most labels are untimed."""
     spans = [span for example in examples for span in example.spans]
-    spans = [span for span in spans if not is_background(span.label)]
+    spans = [span for span in spans if not (span.absent or is_background(span.label))]
     lengths = defaultdict(list)
     for span in spans:
         if span.start_s is not None and span.end_s is not None and span.end_s > span.start_s:

@@ -21,7 +21,9 @@ class Mark(NamedTuple):
     absent: bool = False
 
     def moved(self, by_s: float, speed: float = 1.0) -> Mark:
-        return self._replace(start_s=(self.start_s + by_s) / speed, end_s=(self.end_s + by_s) / speed)
+        return self._replace(
+            start_s=(self.start_s + by_s) / speed, end_s=(self.end_s + by_s) / speed
+        )
 
 
 class Bagged(NamedTuple):

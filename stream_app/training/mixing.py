@@ -21,7 +21,7 @@ _LEVEL_BLOCKS = 100
 
 @dataclass(frozen=True)
 class Take:
-    """A few seconds of one channel, from the example numbered `example`, `start_s` into it.
+    """A few seconds of one channel, from the example numbered `example`.
 
     If its labels are `complete`, unmarked time is taken to hold none of the classes.
     """
@@ -32,7 +32,6 @@ class Take:
     complete: bool = True
     example: int = -1
     group: int = -1
-    start_s: float = 0.0
 
     @cached_property
     def labels(self) -> frozenset[int]:
@@ -78,7 +77,7 @@ class Mixer:
         if len(first.samples) < self._length // 2:
             quiet = loud / 30  # a clip that is all call has no floor of its own
         for _ in range(random.choice(_VOICES) - 1 if first.complete else 0):
-            other = others[random.integers(len(others))]
+            other = _one_of(others, random)
             if not other.complete:
                 continue
             # Two calls of one class on top of each other would teach nothing of where each ends.
@@ -89,18 +88,20 @@ class Mixer:
                 marks += more_marks
             elif site := other.unmarked:
                 gain = quiet / site.levels[0] * _gain(-6, 9, random)
-                samples += self._looped(site, random) * np.float32(min(gain, 2 * loud / site.levels[1]))
+                samples += self._looped(site, random) * np.float32(
+                    min(gain, 2 * loud / site.levels[1])
+                )
         if random.random() < 0.5 or len(first.samples) < self._length // 2:
-            noise = self._noises[random.integers(len(self._noises))]
+            noise = _one_of(self._noises, random)
             gain = loud / noise.levels[1] * _gain(-35, -10, random)
             samples += self._looped(noise, random) * np.float32(gain)
         mixed = Take(samples / np.float32(loud), self._rate, tuple(marks), first.complete)
-        return replace(mixed, group=first.group).played_at(float(random.choice(_SPEEDS)))
+        return mixed.played_at(float(random.choice(_SPEEDS)))
 
     def decoy(self, sites: Sequence[Take], random: Random) -> Take:
         """Weather, machines and made-up animals, over the site's own sound or over noise."""
-        noise = self._noises[random.integers(len(self._noises))]
-        site = sites[random.integers(len(sites))].unmarked if random.random() < 0.5 else None
+        noise = _one_of(self._noises, random)
+        site = _one_of(sites, random).unmarked if random.random() < 0.5 else None
         ground = site or noise
         samples = self._looped(ground, random) / np.float32(ground.levels[1])
         for _ in range(random.integers(3)):
@@ -125,6 +126,10 @@ class Mixer:
     def _looped(self, take: Take, random: Random) -> Floats:
         turned = np.roll(take.samples, random.integers(len(take.samples)))
         return np.resize(turned, self._length).astype(np.float32)
+
+
+def _one_of(takes: Sequence[Take], random: Random) -> Take:
+    return takes[int(random.integers(len(takes)))]
 
 
 def _gain(lowest_db: float, highest_db: float, random: Random) -> float:

@@ -78,9 +78,11 @@ def strange_calls(length: int, window: int, random: Random) -> Floats:
     pitch = 10 ** random.uniform(-1.9, -0.6) * _wander(size, random.uniform(0, 0.3), random)
     times = np.arange(size, dtype=np.float32) / size
     pulses = np.sin(times * (size / window * 10 ** random.uniform(1.7, 3.2)))
-    phases = (np.cumsum(pitch * (1 + random.choice([0, 0, 0.1]) * pulses)) % 1 * 2 * np.pi).astype("f4")
+    phases = (np.cumsum(pitch * (1 + random.choice([0, 0, 0.1]) * pulses)) % 1 * 2 * np.pi).astype(
+        "f4"
+    )
     call = np.sin(phases)
-    for harmonic in range(2, min(random.integers(1, 6), int(0.5 / pitch.max())) + 1):
+    for harmonic in range(2, min(int(random.integers(1, 6)), int(0.5 / pitch.max())) + 1):
         call += np.sin(harmonic * phases) * np.float32(random.uniform(0, 0.7))
     call *= np.sin(np.pi * times) * (1 + np.float32(random.choice([0, 1])) * pulses)
     calls, pause = np.zeros(length, np.float32), size * 10 ** random.uniform(-0.7, 1)

@@ -57,8 +57,8 @@ class SeriesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             examples.append(Example(name, readings, (Span(classes[label]),), name))
         settings = Settings(self.classifier, self.fusion, self.integration, self.window)
         extractor = sensor_extractor(examples, self.window, whole=self.window is None)
-        table = describe_examples(extractor, examples, classes, lambda _: None, refuse)
-        self.model_, _ = fit(TrainingSet(classes, extractor, table), settings)
+        described = describe_examples(extractor, examples, classes, lambda _: None, refuse)
+        self.model_, _ = fit(TrainingSet(classes, extractor, *described), settings)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -69,7 +69,7 @@ class SeriesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             padded = [extractor.padded(case, 1) for case in cases[first : first + _CASES_AT_ONCE]]
             counts = [extractor.windows_before(len(case), 1) for case in padded]
             stretches = [Stretch(case, 1, 0, 0, n) for case, n in zip(padded, counts, strict=True)]
-            evidence = model.assess(*extractor.describe(stretches)).evidence
+            evidence = model.assess(extractor.describe(stretches)).evidence
             sums.append(sum_by(evidence, np.repeat(np.arange(len(counts)), counts)))
         return model.decide(np.concatenate(sums), model.file_calibration).memberships
 

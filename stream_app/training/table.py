@@ -16,12 +16,21 @@ from features.extractor import Extractor, Stretch
 from features.sensors.extractor import SensorExtractor
 from stream_app.errors import InputError, StridulaError
 from stream_app.model.inputs import Example, Readings
-from stream_app.training.excerpts import Timeline, pick_excerpts, windows_per_excerpt
-from stream_app.training.labelling import Described, label_windows
+from stream_app.training.excerpts import (
+    UNMARKED_TIME,
+    Excerpt,
+    Timeline,
+    pick_excerpts,
+    windows_per_excerpt,
+)
+from stream_app.training.labelling import UNMARKED, Described, label_windows
+from stream_app.training.mixing import Take
 from stream_app.training.noises import NOISES
+from stream_app.training.takes import shares_to_keep, take_of
 from stream_app.training.variants import Variant, Variants
 
 SYNTHETIC = -1
+THREADS = min(os.process_cpu_count() or 1, 4)
 _WINDOW_BUDGET = 24_000
 _WIDE_WINDOW_BUDGET = 8_000  # for windows of thousands of columns
 _LEAST_EXCERPTS_PER_CLASS = 16
@@ -74,11 +83,11 @@ def describe_examples(
     skip: Callable[[str], None],
     *,
     augment: bool = True,
-) -> WindowTable:
-    """An example that cannot be read is named to `skip` and has no rows."""
+) -> tuple[WindowTable, list[Take]]:
+    """An example that cannot be read is named to `skip` and has no rows. Takes are for a detector."""
     describer = _Describer(extractor, examples, classes, augment)
     tables = []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         jobs = [pool.submit(describer.synthetic)]
         jobs += [pool.submit(describer.example, index) for index in range(len(examples))]
         try:
@@ -96,7 +105,7 @@ def describe_examples(
     table = WindowTable.join(tables)
     if augment and (gaps := np.isnan(table.vectors)).any():  # where a sensor channel was missing
         np.copyto(table.vectors, np.ma.array(table.vectors, mask=gaps).mean(axis=0), where=gaps)
-    return table
+    return table, [take for takes in describer.takes for take in takes]
 
 
 class _Describer:
@@ -109,6 +118,9 @@ class _Describer:
     ) -> None:
         self.augment = augment
         self.extractor, self.examples, self.classes = extractor, examples, classes
+        self.plain = (
+            replace(extractor, views=()) if isinstance(extractor, AudioExtractor) else extractor
+        )
         self.groups = np.unique([example.group for example in examples], return_inverse=True)[1]
         sources = [example.source for example in examples]
         rates = [source.rate for source in sources if not isinstance(source, Readings)]
@@ -125,12 +137,27 @@ class _Describer:
         excerpts = max(excerpts, _LEAST_EXCERPTS_PER_CLASS)
         self.shares = {label: excerpts / count for label, count in recordings.items()}
         self.quotas = {label: math.ceil(share) for label, share in self.shares.items()}
+        self.takes: list[list[Take]] = [[] for _ in examples]
+        self.kept = [0.0] * len(examples)
+        if augment and isinstance(extractor, AudioExtractor):
+            most = [
+                sum(self._quotas(one).values()) * windows_per_excerpt(extractor) for one in examples
+            ]
+            self.kept = shares_to_keep(extractor, examples, most, len(classes))
+
+    def _quotas(self, example: Example) -> dict[str, int]:
+        quotas = {span.label: self.quotas[span.label] for span in example.spans}
+        return quotas | {UNMARKED_TIME: max(quotas.values(), default=min(self.quotas.values()))}
 
     def example(self, index: int) -> list[WindowTable]:
         example, random = self.examples[index], np.random.default_rng(index)
-        excerpts = pick_excerpts(self.extractor, example, self.quotas, random)
+        excerpts = pick_excerpts(self.extractor, example, self._quotas(example), random)
         if example.spans and not excerpts:
             raise InputError("it has no samples where its labels are")
+        if self.kept[index]:
+            self._keep(index, excerpts)
+        if example.spans and all(span.absent for span in example.spans):
+            return []  # it may hold any other class, so the k-NNs can learn nothing from it
         # A class with more recordings than its budget has variety enough without altering them all.
         alter = self.augment and any(
             random.random() < self.shares[span.label] for span in example.spans
@@ -140,24 +167,36 @@ class _Describer:
             originals.append(self._described(self.variants.original(excerpt), excerpt.start_s))
             for variant in self.variants.altered(excerpt, random) if alter else []:
                 altered.append(self._described(variant, excerpt.start_s))
-        labels = np.array(
-            [self.classes.index(span.label) for span in example.spans] + [len(self.classes)]
-        )
+        numbers = [n for n, span in enumerate(example.spans) if not span.absent]
+        marked = tuple(example.spans[number] for number in numbers)
+        labels = np.array([self.classes.index(span.label) for span in marked] + [len(self.classes)])
+        places = np.array([*numbers, UNMARKED])
         return [
             WindowTable(
                 *(part.vectors[rows], part.levels[rows], labels[spans]),
-                *(np.full(len(rows), index), spans, np.full(len(rows), self.groups[index])),
+                *(np.full(len(rows), index), places[spans], np.full(len(rows), self.groups[index])),
                 *(np.full(len(rows), number < len(originals)), learnable),
             )
             for number, (part, rows, spans, learnable) in enumerate(
-                label_windows(self.extractor, Timeline(example.spans), originals, altered)
+                label_windows(self.extractor, Timeline(marked), originals, altered)
             )
         ]
+
+    def _keep(self, index: int, excerpts: list[Excerpt]) -> None:
+        example, random = self.examples[index], np.random.default_rng(index)
+        count = int(self.kept[index] * len(excerpts) + random.random())
+        for place in sorted(random.permutation(len(excerpts))[:count]):
+            take = take_of(self.extractor, example, excerpts[place], self.classes)
+            if take.samples.any():
+                self.takes[index].append(
+                    replace(take, example=index, group=int(self.groups[index]))
+                )
 
     def _described(self, variant: Variant, start_s: float) -> Described:
         extractor = self.extractor
         centres = np.arange(variant.stretch.windows) * extractor.hop_s + extractor.window_s / 2
-        return Described(*extractor.describe([variant.stretch]), start_s + centres * variant.speed)
+        vectors, levels, _, _ = self.plain.describe([variant.stretch])
+        return Described(vectors, levels, start_s + centres * variant.speed)
 
     def synthetic(self) -> list[WindowTable]:
         """One window of each of many noises, which belong to no class. Sensors have none."""
@@ -169,7 +208,9 @@ class _Describer:
         for sound in range(_SYNTHETIC_SOUNDS):
             samples = NOISES[sound % len(NOISES)](length, random)
             heard = extractor.rate * random.choice([1, 1, 1, 0.726, 0.5])
-            parts.append(extractor.describe([Stretch(samples, extractor.rate, 0, 0, 1, heard)]))
+            parts.append(
+                self.plain.describe([Stretch(samples, extractor.rate, 0, 0, 1, heard)])[:2]
+            )
         vectors, levels = map(np.concatenate, zip(*parts, strict=True))
         count = len(parts)
         return [

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import librosa
 import numpy as np
 
 from features.arrays import Array, Floats
@@ -45,7 +46,8 @@ class Variants:
             return [self._retimed(excerpt, speed) for speed in _SENSOR_SPEEDS]
         samples, rate = as_float(excerpt.samples), excerpt.rate
         if rate < 0.9 * self._extractor.rate:
-            samples, rate = _upsampled(samples, rate, self._extractor.rate), self._extractor.rate
+            samples = librosa.resample(samples, orig_sr=rate, target_sr=self._extractor.rate)
+            rate = self._extractor.rate
         noisy = self._variant(self._noisy(samples, random), rate, random.choice(_SPEEDS))
         stretch, speed = self._variant(samples, rate, random.choice(_SPEEDS))
         dull = stretch._replace(heard_rate=float(random.choice(self._lower_rates)))
@@ -71,8 +73,3 @@ class Variants:
         noise *= np.float32(loudness * 10 ** (-random.uniform(*_SIGNAL_TO_NOISE_DB) / 20))
         noise += samples
         return noise
-
-
-def _upsampled(samples: Floats, rate: float, new_rate: float) -> Floats:
-    length = round(len(samples) * new_rate / rate)
-    return np.fft.irfft(np.fft.rfft(samples), length).astype(np.float32)

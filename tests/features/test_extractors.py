@@ -15,7 +15,7 @@ from features.spectrum import mel_edges
 from stream_app.synthetic import SPECIES, cricket_song
 
 RATE = 44_100
-AUDIO = AudioExtractor.design(RATE, 1.0, 2, tuple(AUDIO_FEATURES))
+AUDIO = AudioExtractor.design(RATE, 1.0)
 
 
 def describe(extractor, samples, rate):
@@ -55,7 +55,9 @@ def test_a_window_depends_only_on_its_own_samples(rate):
 @pytest.mark.parametrize("hops", [1, 2, 12])
 @pytest.mark.parametrize("rate", [8000, 47_999.5])
 def test_shared_overlaps_change_no_bit(rate, hops):
-    extractor = AudioExtractor.design(RATE, 1.0, hops, tuple(AUDIO_FEATURES))
+    extractor = AudioExtractor(
+        RATE, 1 / 96, 96, 96 // hops, tuple(AUDIO_FEATURES), centred=hops == 2
+    )
     song, overlaps = cricket_song(SPECIES[0], 17, rate, 0), {}
     together = describe(extractor, song, rate)
     for first, count in ((0, 1), (1, 1), (2, 3), (5, 6), (11, 1), (13, 2), (15, 1)):
@@ -77,7 +79,7 @@ def test_level_and_sample_rate_hardly_change_the_features():
 @pytest.mark.parametrize(("rate", "hertz"), [(44_100, 20_500), (250_000, 110_000)])
 def test_the_highest_sounds_are_heard(rate, hertz):
     tone = np.sin(2 * np.pi * hertz * np.arange(rate) / rate).astype(np.float32)
-    spectrum = describe(AudioExtractor.design(rate, 1.0, 2, ("spectrum",)), tone, rate)[0, :64]
+    spectrum = describe(AudioExtractor.design(rate, 1.0), tone, rate)[0, :64]
     assert spectrum.argmax() >= 60
 
 
@@ -85,7 +87,7 @@ def test_the_highest_sounds_are_heard(rate, hertz):
 def test_pulse_rhythm_peaks_at_the_pulse_rate(pulses):
     times = np.arange(RATE) / RATE
     song = np.sin(2 * np.pi * 7000 * times) * (1 + np.sin(2 * np.pi * pulses * times))
-    extractor = AudioExtractor.design(RATE, 1.0, 2, ("pulse rhythm",))
+    extractor = AudioExtractor(RATE, 1 / 96, 96, 48, ("pulse rhythm",))
     band = describe(extractor, song.astype(np.float32), RATE)[0, :48].argmax()
     assert mel_edges(0, 768, 48, knee=8)[band + 1] == pytest.approx(pulses, rel=0.08)
 

@@ -30,7 +30,7 @@ def figures(name, model):
     # Such clear inputs have memberships of 0 and 1, so the numbers behind them are checked too.
     last = INPUTS[name][-1]
     samples = last.samples if isinstance(last, Sound) else last.values
-    vectors, _ = model.extractor.describe([Stretch(samples, model.rate, 0, 0, 1)])
+    vectors, *_ = model.extractor.describe([Stretch(samples, model.rate, 0, 0, 1)])
     profiles, strangeness = model.ensemble.assess(vectors)
     return [
         *(
@@ -53,8 +53,9 @@ def assert_holds(now, then, tolerance):
     """Everything in `then` is in `now`, up to rounding. Records may have gained fields."""
     if isinstance(then, dict):
         for key, part in then.items():
-            # Tables of memberships leave out what rounds to zero.
-            assert_holds(now.get(key, 0), part, tolerance)
+            if key != "template":  # the release showed templates that decided nothing
+                # Tables of memberships leave out what rounds to zero.
+                assert_holds(now.get(key, 0), part, tolerance)
     elif isinstance(then, list):
         for pair in zip(now, then, strict=True):
             assert_holds(*pair, tolerance)
