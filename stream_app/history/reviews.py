@@ -168,6 +168,7 @@ class ReviewFolder:
         span = [round(max(time - item.clip_start_s, 0), 4) for time in (found.start_s, found.end_s)]
         group = found.path or f"{first.station}/{first.sound}"
         # The band is where the model's class was found; another animal may lie elsewhere.
-        has_band = item.label in (found.label, f"-{found.label}")
+        # One from 0 Hz is what a Raven table says when no band is known.
+        has_band = found.low_hz and item.label in (found.label, f"-{found.label}")
         band = (found.low_hz, found.high_hz) if has_band else (None, None)
         return f"clips/{item.file}", item.label, *span, group, *band
