@@ -194,7 +194,8 @@ class Vigil:
             return Cause.CLOCK_STOPPED, (), "its chunks repeat: `offset` must count the samples"
         if stopped := self._clock_stopped(sent):
             return stopped
-        if _interval(sent) > min(self._sparse_s, self._bridge_s):
+        is_one_outage = outcomes[Outcome.GAP] == 1
+        if _interval(sent) > min(self._sparse_s, self._bridge_s) and not is_one_outage:
             return self._too_slow(sent)
         if breaks + outcomes[Outcome.STARTED] >= _FEW:
             return Cause.GAPS, (), f"it keeps breaking off within {self._model.window_s:g} s"

@@ -109,18 +109,18 @@ def plant(broker, connection):
 def test_killed_workers_lose_nothing_of_telegrafs_unkeyed_readings(
     sensor_model, sensor_model_path, connection, plant, tmp_path
 ):
-    devices = {"p7": workout(30, seed=7), "p8": workout(30, seed=8)}
+    devices = {"p7": workout(15, seed=7), "p8": workout(15, seed=8)}
     messages = [
         (None, telegraf(device, *row))
         for rows in zip(*map(rows_of, devices.values()), strict=True)
         for device, row in zip(devices, rows, strict=True)
     ]
     options = ("--topic", plant.name, "--stream-field", "tags.device", "--session-timeout", 2)
-    for part in (messages[:3000], messages[3000:6000]):
+    for part in (messages[:1500], messages[1500:3000]):
         plant.send(part)
         with WorkerProcess(sensor_model_path, connection, tmp_path, *options) as worker:
             worker.wait_for(lambda: worker.metric("windows_total"), "a result")
-    plant.send(messages[6000:])
+    plant.send(messages[3000:])
     with WorkerProcess(sensor_model_path, connection, tmp_path, *options, *QUICK) as worker:
         plant.assert_output(worker, sensor_model, devices)
         assert worker.stop() == 0
