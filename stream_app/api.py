@@ -101,10 +101,12 @@ def classify(
     def records() -> Iterator[Result | Detection]:
         for analysis in analyses:
             if per == "file":
-                yield file_result(model, analysis.tally(), analysis.heard(), analysis.channel)
+                counted, heard = analysis.tally(), analysis.heard()
+                yield file_result(model, counted, heard, analysis.channel)
             else:
                 yield from analysis.records(per)
-            tell(analysis.heard().notes)
+                heard = analysis.heard()
+            tell(heard.notes)
 
     tell(getattr(source, "notes", ()))
     return iter(list(records())) if per == "file" else records()

@@ -102,9 +102,10 @@ def test_what_a_frame_lacks_is_named(sensor_model):
     ("columns", "value", "note"),
     [
         (["ay"], np.nan, "no values in ay"),
+        (["ay"], 0.25, "(no change in|without) ay"),
         (["ax", "ay", "az"], np.nan, r"no results from [\d.]+ to [\d.]+ s"),
     ],
-    ids=["dead", "all dead"],
+    ids=["dead", "stuck", "all dead"],
 )
 def test_a_failed_sensor_is_named(sensor_model, per, columns, value, note):
     frame = frame_of(movement("run", 90, 9))

@@ -64,10 +64,13 @@ class Analysis:
 
 
 def file_result(model: Model, counted: Tally, heard: Heard, channel: int | None) -> Result:
+    """The result of a whole recording. Adds to the notes what only this shows."""
     start = heard.start
     if start and not model.is_audio:  # a table's first rows may have given no results
         start = datetime.fromtimestamp(counted.start_s, UTC)
     result = summarise(model, counted, heard.path, start)
+    if result.missing:
+        heard.notes.append(f"judged without {', '.join(result.missing)}, as dead or stuck")
     return replace(result, channel=channel) if channel else result
 
 
