@@ -173,6 +173,7 @@ class Broker:
             # A node that was killed may register again once its old session has run out.
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 500,
+            "initial.broker.registration.timeout.ms": 180_000,
             **self.settings,
         }
 
