@@ -1,5 +1,7 @@
 """Checking pushed samples and bringing them into the form that an extractor reads."""
 
+import math
+
 import numpy as np
 
 from features.arrays import Array, Floats
@@ -24,7 +26,10 @@ def check_rate(extractor: Extractor, rate: float) -> None:
 
 
 def prepared(extractor: Extractor, samples: Array, names: tuple[str, ...] = ()) -> Array:
-    """One channel of sound, or the model's sensor channels in its order."""
+    """Sound, or the model's sensor channels in its order.
+
+    Sound is flat if it has one channel. Several are kept, since each window is mixed by itself.
+    """
     if samples.dtype != np.int16 and samples.dtype.kind != "f":
         raise InputError(f"samples must be int16 or floating point, not {samples.dtype}")
     if samples.ndim not in (1, 2) or 0 in samples.shape[1:]:
@@ -33,7 +38,8 @@ def prepared(extractor: Extractor, samples: Array, names: tuple[str, ...] = ()) 
     if isinstance(extractor, SensorExtractor):
         samples = _sensor_channels(extractor, samples, names)
     else:
-        samples = _one_channel(samples)
+        kind = np.int16 if samples.dtype == np.int16 else np.float32
+        samples = np.ascontiguousarray(samples[:, 0] if samples.shape[1] == 1 else samples, kind)
     if samples.dtype != np.int16 and not np.abs(samples).max(initial=0) <= _LOUDEST:
         raise InputError(f"some samples are NaN, infinite or beyond ±{_LOUDEST:g}")
     return samples
@@ -62,21 +68,19 @@ def joined(pieces: list[Array]) -> Array:
     """Concatenate pieces, which a sender may have encoded differently."""
     if len(pieces) == 1:
         return pieces[0]
-    if len({piece.dtype for piece in pieces}) > 1:
+    if len({piece.shape[1:] for piece in pieces}) > 1:
+        width = max(math.prod(piece.shape[1:]) for piece in pieces)
+        pieces = [_widened(as_float(piece), width) for piece in pieces]
+    elif len({piece.dtype for piece in pieces}) > 1:
         pieces = [as_float(piece) for piece in pieces]
     return np.concatenate(pieces)
 
 
-def _one_channel(samples: Array) -> Array:
-    channels = samples.shape[1]
-    if channels == 1:
-        kind = np.int16 if samples.dtype == np.int16 else np.float32
-        return np.ascontiguousarray(samples[:, 0], kind)
-    total = samples[:, 0].astype(np.float32)
-    for channel in range(1, channels):
-        total += samples[:, channel]
-    total /= channels * (_FULL_SCALE if samples.dtype == np.int16 else 1)
-    return total
+def _widened(samples: Floats, width: int) -> Floats:
+    """Sound of the same mean in more channels, of which the added ones are silent."""
+    channels = math.prod(samples.shape[1:])
+    scaled = samples.reshape(-1, channels) * np.float32(width / channels)
+    return np.pad(scaled, ((0, 0), (0, width - channels)))
 
 
 def _sensor_channels(extractor: SensorExtractor, samples: Array, names: tuple[str, ...]) -> Array:
