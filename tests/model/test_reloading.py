@@ -2,9 +2,6 @@ import shutil
 
 from stream_app.model.reloading import ModelFile
 from stream_app.model.store import load_model, save_model
-from stream_app.synthetic import SPECIES
-from stream_app.training.learn import train
-from tests.support.models import cricket_examples
 
 
 def test_a_model_changes_only_on_request_and_only_for_a_sound_one(
@@ -31,7 +28,8 @@ def test_a_model_changes_only_on_request_and_only_for_a_sound_one(
     assert not file.refresh()
     assert "for sensors" in file.problem
 
-    save_model(newer := train(cricket_examples(SPECIES[:2])), path)
+    save_model(newer := cricket_model.with_thresholds({}, 0.4321), path)
     file.request()
     assert file.refresh()
+    assert newer.hash != cricket_model.hash
     assert (file.model.hash, file.problem) == (newer.hash, None)

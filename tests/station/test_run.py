@@ -18,13 +18,12 @@ from paho.mqtt import publish
 
 from stream_app.model.store import save_model
 from stream_app.synthetic import SPECIES
-from stream_app.training.learn import train
 from tests.capture.test_same_as_classify import by_file, write_songs, write_tables
 from tests.cli.test_documentation import blocks, commands
 from tests.support.broker import free_port
 from tests.support.environment import ROOT, STRIDULA, program, run_stridula
 from tests.support.media_servers import RATE, serving
-from tests.support.models import cricket_examples, movement
+from tests.support.models import movement
 from tests.support.stations import StationProcess, refusing, song, stored, webhook
 
 GUIDE = ROOT / "docs" / "station.md"
@@ -122,7 +121,10 @@ def test_a_full_disk_loses_no_detection(cricket_model_path, tmp_path):
 def test_sighup_takes_up_a_sound_model_and_misses_nothing(
     cricket_model_path, cricket_model, tmp_path
 ):
-    path, newer = shutil.copy(cricket_model_path, tmp_path), train(cricket_examples(SPECIES[:2]))
+    path, newer = (
+        shutil.copy(cricket_model_path, tmp_path),
+        cricket_model.with_thresholds({}, 0.4321),
+    )
     arguments = path, "-", "--rate", RATE, "--live", "--watchdog", 600, "--stream", "pond"
     with StationProcess(*arguments, cwd=tmp_path, stdin=subprocess.PIPE) as station:
         os.truncate(path, 1000)
