@@ -79,12 +79,20 @@ def shapes():
     rows = []
     for name, theirs in _minirockets().items():
         cases, truth = [np.array(case) for case in theirs["test"][0]], theirs["test"][1]
+        if len({case.shape for case in cases}) == 1:
+            cases = np.array(cases)
         classifier = SeriesClassifier().fit(*theirs["train"])
-        speed = theirs["seconds"] / minirocket.seconds_to_predict(classifier, cases)
-        rows.append((classifier.score(cases, truth), theirs["accuracy"]))
-        show(name, f"{rows[-1][0]:.1%}", f"MiniRocket {rows[-1][1]:.1%}; {speed:.1f} × its speed")
-    ours, theirs = np.mean(rows, axis=0)
-    show("mean", f"{ours:.1%}", f"> {theirs:.1%}")
+        seconds = minirocket.seconds_to_predict(classifier, cases)
+        rows.append(
+            (classifier.score(cases, truth), seconds, theirs["accuracy"], theirs["seconds"])
+        )
+        _show_beside(name, *rows[-1])
+    _show_beside("mean accuracy, and total time", *np.mean(rows, axis=0))
+
+
+def _show_beside(name, accuracy, seconds, their_accuracy, their_seconds):
+    speed = their_seconds / seconds
+    show(name, f"{accuracy:.1%}", f"MiniRocket {their_accuracy:.1%}; {speed:.1f} × its speed")
 
 
 def _minirockets():

@@ -46,6 +46,8 @@ class SensorExtractor(Extractor):
 
     def padded(self, samples: Array, rate: float) -> Array:
         missing = max(self.window_stop(0, rate) - len(samples), 0)
+        if not missing:
+            return samples
         if self.whole:  # the series keeps its length, which mirroring would hide
             return np.concatenate([samples, np.full((missing, len(self.centres)), self.centres)])
         return np.pad(samples, ((0, missing), (0, 0)), "symmetric" if len(samples) else "constant")
@@ -78,6 +80,8 @@ class SensorExtractor(Extractor):
         count = (stretch.windows - 1) * self.hop_steps + self.window_steps
         first = stretch.first * self.hop_steps
         values, bounds = on_grid(stretch, first, count + 1, samples, steps)
+        if samples == steps and stretch.windows == 1:  # the usual case in a live stream
+            return values[None, :count]
         cells = np.arange(stretch.windows)[:, None] * self.hop_steps + np.arange(self.window_steps)
         if samples <= steps:
             # A step without a sample of its own repeats the last one, but never a later window's.

@@ -14,11 +14,11 @@ import numpy as np
 from features.arrays import Floats, Ints
 from features.kernels import LANES
 from features.kernels.loader import run_kernel
-from features.products import product
 from features.sensors.windows import SensorWindows
 
 _TAPS = 9
 _STATISTICS = 5
+_LONG = 200  # steps, from which every other response says enough
 _MOST_MIXED_CHANNELS = 4
 
 
@@ -54,22 +54,13 @@ class Shape:
 
     def __call__(self, windows: SensorWindows) -> Floats:
         count, channels, length = windows.values.shape
-        mixes, dilations, filters = banks(self.banks, channels, length)
-        values = np.where(windows.missing[:, :, None], np.float32(0), windows.values)
-        changes = np.diff(values, prepend=values[:, :, :1])
-        series = np.ascontiguousarray(product(mixes, np.concatenate([values, changes], axis=1)))
-        work = np.zeros((4 + LANES) * length, np.float32)
-        out = np.empty((count, self.banks, _STATISTICS * LANES), np.float32)
-        run_kernel(
-            "responses",
-            series,
-            count * self.banks,
-            length,
-            self.banks,
-            dilations,
-            filters,
-            work,
-            out,
-        )
+        used = min(self.banks, channels * length // 3)  # more would only repeat each other
+        mixes, dilations, filters = banks(used, channels, length)
+        changes = np.diff(windows.values, prepend=windows.values[:, :, :1])
+        series = np.concatenate([windows.values, changes], axis=1)
+        work = np.zeros((4 + LANES) * (length + 1), np.float32)
+        out = np.empty((count, used, _STATISTICS * LANES), np.float32)
+        sizes = count, 2 * channels, length, 1 if length < _LONG else 2, used
+        run_kernel("responses", series, *sizes, mixes, dilations, filters, work, out)
         out[np.tile(windows.missing, 2) @ (mixes.T != 0)] = np.nan
         return out.reshape(count, -1)

@@ -1,10 +1,11 @@
 """What normal looks like, and how far a window departs from it, channel by channel."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from features.arrays import Floats
+from features.arrays import Floats, Ints
 from features.sensors.catalogue import Condition
 from stream_app.classifiers.neighbours import nearest
 
@@ -21,8 +22,9 @@ class Normal:
     """A window's condition is compared with the mean of the nearest normal ones, so that normal
     may have several states. Arrays end in (channels, measures of the `Condition` feature).
 
-    `usual` is each channel's mean condition. `units` are the differences that mean a departure of
-    1, in which `references` are counted. `drifting` channels are hardly judged by their level.
+    `usual` is each channel's mean condition. For each of the `references`, `units` has the
+    differences that mean a departure of 1 there, so that a restless recording does not deafen the
+    alarm for a calm one. `drifting` channels are hardly judged by their level.
     """
 
     label: int
@@ -34,9 +36,15 @@ class Normal:
     def departures(self, vectors: Floats) -> Floats:
         """Return (windows, channels): the largest difference among each channel's measures."""
         conditions = Condition.of(vectors, len(self.usual))
-        points = comparable(conditions, self.usual) / self.units
-        largest: Floats = differences(points, self.references).max(axis=2)
+        scale, references = self._scaled
+        away, found = differences(comparable(conditions, self.usual) / scale, references)
+        largest: Floats = (away * scale / self.units[found].mean(axis=1)).max(axis=2)
         return largest
+
+    @cached_property
+    def _scaled(self) -> tuple[Floats, Floats]:
+        scale = np.median(self.units, axis=0)
+        return scale, self.references / scale
 
 
 def comparable(conditions: Floats, usual: Floats) -> Floats:
@@ -46,13 +54,17 @@ def comparable(conditions: Floats, usual: Floats) -> Floats:
     return np.concatenate([conditions[..., levels] - usual[:, levels], ratios], axis=-1)
 
 
-def differences(points: Floats, references: Floats) -> Floats:
-    """How far each measure is from its mean in the nearest references. NaN plays no part."""
+def differences(points: Floats, references: Floats) -> tuple[Floats, Ints]:
+    """How far each measure is from its mean in the nearest references, and which those are.
+
+    NaN plays no part.
+    """
     flat, known = points.reshape(len(points), -1), references.reshape(len(references), -1)
     present, away = ~np.isnan(flat), np.zeros(flat.shape)
+    found = np.zeros((len(flat), min(_NEIGHBOURS, len(known))), int)
     for columns in present[:1] if present.all() else np.unique(present, axis=0):
         rows = (present == columns).all(axis=1)
         if columns.any():
-            found, _ = nearest(known[:, columns], flat[rows][:, columns], _NEIGHBOURS)
-            away[rows] = np.where(columns, flat[rows] - known[found].mean(axis=1), 0)
-    return np.abs(away).reshape(points.shape)
+            found[rows], _ = nearest(known[:, columns], flat[rows][:, columns], _NEIGHBOURS)
+            away[rows] = np.where(columns, flat[rows] - known[found[rows]].mean(axis=1), 0)
+    return np.abs(away).reshape(points.shape), found

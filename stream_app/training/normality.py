@@ -10,7 +10,7 @@ from features.sensors.catalogue import Condition
 from features.sensors.extractor import SensorExtractor
 from stream_app.errors import StridulaError
 from stream_app.model.model import Model
-from stream_app.model.normal import Normal, comparable, differences
+from stream_app.model.normal import Normal, comparable, differences, is_normal
 from stream_app.training.sensor_design import normal_class
 from stream_app.training.table import WindowTable
 
@@ -45,7 +45,7 @@ def with_normal(model: Model, table: WindowTable) -> Model:
         rows, clips = rows[inner], clips[inner]
     conditions = Condition.of(table.vectors, len(extractor.channels))[rows].astype(float)
     if len(rows) < (_LEAST_WINDOW_LENGTHS - 1) * apart:
-        if len(classes) > 1:
+        if len(classes) > 1 or not is_normal(classes[label]):
             return model
         raise StridulaError(
             f"there is too little of {classes[label]!r} to learn what is normal; give at least "
@@ -58,8 +58,12 @@ def with_normal(model: Model, table: WindowTable) -> Model:
     drift = _drift(conditions, clips, apart)
     drifting = np.array(extractor.channels)[drift > _LEAST_THRESHOLD * units[:, 1]]
     units[:, : Condition.LEVELS] = np.hypot(units[:, : Condition.LEVELS], drift[:, None])
-    units *= _thresholds(points / units, clips, apart)
-    normal = Normal(label, usual, units, _references(points / units), tuple(drifting.tolist()))
+    away = _held_out(points / units, clips, apart)
+    thresholds = np.tile(_thresholds(away, apart), (len(points), 1, 1))
+    for clip in np.flatnonzero(np.bincount(clips) >= _STRETCHES * apart):
+        thresholds[clips == clip] = _thresholds(away[clips == clip], apart)
+    kept = _references(units * thresholds), _references(points)
+    normal = Normal(label, usual, *kept, tuple(drifting.tolist()))
     return replace(model.with_thresholds({classes[label]: 0.5}), normal=normal)
 
 
@@ -103,11 +107,11 @@ def _wander(conditions: Floats, apart: int) -> float:
     return float(min(allowance, _MOST_DRIFT * np.ptp(levels[calm])))
 
 
-def _thresholds(points: Floats, clips: Ints, apart: int) -> Floats:
+def _held_out(points: Floats, clips: Ints, apart: int) -> Floats:
     """Each stretch of every recording is judged by the windows that share no sample with it."""
     _, firsts, members, sizes = np.unique(clips, True, True, True)
     stretches = (np.arange(len(clips)) - firsts[members]) * _STRETCHES // sizes[members] + members
-    found = [np.zeros_like(points[:1])]
+    away = np.zeros(points.shape)
     for stretch in range(_STRETCHES):
         held = stretches % _STRETCHES == stretch
         near = held.copy()
@@ -116,12 +120,15 @@ def _thresholds(points: Floats, clips: Ints, apart: int) -> Floats:
             near[shift:] |= held[:-shift] & same
             near[:-shift] |= held[shift:] & same
         if held.any() and not near.all():
-            found.append(differences(points[held], _references(points[~near])))
-    away = np.concatenate(found)
+            away[held], _ = differences(points[held], _references(points[~near]))
+    return away
+
+
+def _thresholds(away: Floats, apart: int) -> Floats:
     # What is common raises every threshold. What is rare, such as a change of state, raises only
     # those of its own measures, and a single odd moment, which is in `apart` windows, none.
     common = np.quantile(away.max(axis=(1, 2)), _COMMON_QUANTILE)
-    rare = np.quantile(away, min(1 - apart / len(points), _RARE_QUANTILE), axis=0)
+    rare = np.quantile(away, min(1 - apart / len(away), _RARE_QUANTILE), axis=0)
     thresholds: Floats = np.maximum(_MARGIN * np.maximum(common, rare), _LEAST_THRESHOLD)
     return thresholds
 

@@ -50,6 +50,8 @@ def sensor_extractor(
     centres, spreads = _units(columns)
     classes = sorted({span.label for example in examples for span in example.spans})
     normal = normal_class(classes)
+    if normal is not None and not (is_normal(classes[normal]) or _untimed(examples)):
+        normal = None  # the only class marks events, and is not the usual state
 
     lengths = [round(float(interval.sum()) * rate) + 1 for interval in usable]
     if window_s is None:
@@ -68,7 +70,7 @@ def sensor_extractor(
 
     alarms = normal is not None and not whole
     # A stream has windows enough to make up for fewer filters, and would be slow with more.
-    wanted = {"condition": alarms, "fine shape": whole}
+    wanted = {"condition": alarms, "fine shape": whole, "coupling": len(channels) > 1 or not whole}
     features = [name for name in SENSOR_FEATURES if wanted.get(name, True)]
     if alarms and len(classes) == 1:  # there are no classes to tell apart
         features = ["posture", "condition"]

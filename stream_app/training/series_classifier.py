@@ -80,16 +80,17 @@ class SeriesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _cases(X: Any, channels: int | None = None) -> list[Floats]:
     """Each as (time, channels), with gaps bridged and any NaN that pads its end removed."""
-    cases = []
-    for number, given in enumerate(X if isinstance(X, list | tuple) else np.asarray(X)):
-        case = np.atleast_2d(np.asarray(given, float))
+    cases, X = [], X if isinstance(X, list | tuple) else np.asarray(X)
+    complete = isinstance(X, np.ndarray) and X.dtype.kind == "f" and np.isfinite(X).all()
+    for number, given in enumerate(X):
+        case = np.array(given, float, copy=None, ndmin=2)
         channels = channels or len(case)
         if case.ndim != 2 or len(case) != channels or case.shape[1] < 2:
             raise ValueError(
                 f"case {number} has the shape {case.shape}; expected ({channels} channels, time), "
                 "with at least two steps"
             )
-        if not (known := np.isfinite(case)).all():
+        if not complete and not (known := np.isfinite(case)).all():
             if not known.any():
                 raise ValueError(f"case {number} has no finite value")
             steps = np.arange(np.flatnonzero(known.any(axis=0))[-1] + 1)

@@ -4,8 +4,19 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from stream_app.api import Engine, Readings, StridulaError, classify, load_model, save_model, train
+from stream_app.api import (
+    Engine,
+    Example,
+    Readings,
+    Span,
+    StridulaError,
+    classify,
+    load_model,
+    save_model,
+    train,
+)
 from stream_app.model.normal import differences
+from stream_app.temporal.events import Cutting, Events, Heard
 from tests.support import pump
 from tests.support.environment import shared_data
 from tests.support.models import example, movement
@@ -156,7 +167,7 @@ def test_differences_are_from_the_mean_of_the_nearest_by_the_measures_present():
     random = np.random.default_rng(0)
     references, points = random.normal(size=(50, 3, 4)), random.normal(size=(6, 3, 4))
     points[::2, 1] = np.nan
-    for point, found in zip(points, differences(points, references), strict=True):
+    for point, found in zip(points, differences(points, references)[0], strict=True):
         nearest = np.argsort(np.nansum((references - point) ** 2, axis=(1, 2)))[:8]
         away = np.nan_to_num(point - references[nearest].mean(axis=0))
         assert found == pytest.approx(np.abs(away))
@@ -167,3 +178,49 @@ def test_skabs_protocol():
     f1, false_alarms = pump.scores()
     assert f1 >= 0.86
     assert false_alarms <= 0.07
+
+
+def test_marked_events_of_one_class_are_not_taken_for_normal():
+    spans = Span("leak", 100, 300), Span("leak", 400, 550)
+    assert train([Example("marked", plant(600, 0), spans, "marked")]).normal is None
+
+
+def test_training_data_may_have_a_dead_stretch_and_a_constant_channel():
+    def with_setpoint(readings):
+        readings.values[:, LOAD] = 5
+        return readings
+
+    healthy = with_setpoint(plant(600, 0))
+    healthy.values[200:300, SHAKE] = np.nan
+    model = train([example("patchy", healthy, "normal")])
+    results = list(classify(model, with_setpoint(faulty(FLOW, -5))))
+    assert {result.departing for result in during(results)} == {("flow",)}
+    assert {(r.label, r.missing) for r in results if r.end_s <= 300} == {("normal", ())}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_restarted_reader_gives_the_same_pieces_of_an_alarm(seed):
+    random = np.random.default_rng(seed)
+    labels = np.repeat(random.choice([None, 0, 1], 12), random.integers(1, 20, 12))
+
+    def read(first, stop):
+        events, told = Events(Cutting(8, 3), first == 0, prompt=True), []
+        for n in range(first, stop):
+            heard = [] if labels[n] is None else [Heard(n, labels[n], 1.0, True, None, None)]
+            pieces = events.add(range(n, n + 1), heard)
+            told += [(n, p.label, p.first, p.stop, p.continues) for p in pieces]
+        return events, told
+
+    _, whole = read(0, len(labels))
+    for killed in range(1, len(labels)):
+        _, again = read(max(read(0, killed)[0].needed_moment, 0), len(labels))
+        assert set(again) <= set(whole)
+        assert {piece for piece in whole if piece[0] >= killed} <= set(again)
+
+
+def test_a_restless_machine_does_not_deafen_the_alarm_for_a_calm_one():
+    restless = plant(600, 5)
+    restless.values[:, FLOW] = np.random.default_rng(0).normal(120, 15, 600)
+    calm = [example(f"calm {seed}", plant(600, seed), "normal") for seed in (0, 2, 3)]
+    model = train([*calm, example("restless", restless, "normal")])
+    assert {r.departing for r in during(classify(model, faulty(FLOW, -10)))} == {("flow",)}

@@ -62,7 +62,7 @@ def test_train_takes_series_with_a_shared_course_whole(sensor_model):
     assert [r.top for case in new for r in classify(model, readings(case))] == ["fast", "slow"]
 
 
-@pytest.mark.parametrize("length", [8, 33, 150])
+@pytest.mark.parametrize("length", [9, 32, 201])
 def test_shape_is_numpys_convolutions(length):
     values = np.random.default_rng(0).normal(size=(3, 2, length)).astype(np.float32)
     found = Shape(6)(SensorWindows(values, np.zeros((3, 2), bool))).reshape(3, 6, 5, 16)[2]
@@ -71,13 +71,15 @@ def test_shape_is_numpys_convolutions(length):
         spaced = np.zeros((8 * dilation + 1, 16))
         spaced[::dilation] = filters[:9]
         series = np.pad(mix @ both, 4 * dilation)
-        response = np.array([np.correlate(series, taps) for taps in spaced.T]).T
+        response = np.array([np.correlate(series, taps) for taps in spaced.T]).T[
+            :: 1 + length // 200
+        ]
         size, positive = np.sqrt((response**2).mean(axis=0)), response.clip(0)
         lowest = np.minimum(response.min(axis=1, keepdims=True), -size / 20)
         expected = [
             ((response / size - filters[9]) * 20).clip(0, 1).mean(axis=0),
             (1 - (response - lowest) / size * 20).clip(0).mean(axis=0),
             positive.max(axis=0),
-            *(half.sum(axis=0) / length for half in np.array_split(positive, 2)),
+            *(half.sum(axis=0) / len(response) for half in np.array_split(positive, 2)),
         ]
         assert_allclose([statistics[0], *statistics[1:] ** 2], expected, atol=1e-4)
