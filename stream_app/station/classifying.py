@@ -39,7 +39,7 @@ class Classifying:
         self._unstored: deque[Detection] = deque()
         self._dropped = 0
         self._is_disk_full = False
-        self._refusals: dict[str, str] = {}
+        self._told: dict[str, str] = {}
 
     def run(self, inbox: Inbox) -> None:
         """Go on until the inbox is closed and empty."""
@@ -77,6 +77,8 @@ class Classifying:
         self._end([run for run, _ in self._idle.due(runs, 0 if self._unstored else elapsed_s)])
         statuses = self._engine.statuses(elapsed_s)
         self._hub.add_statuses(statuses)
+        for status in statuses:
+            self._tell(status.stream, status.reason)
         if self._outbox:
             self._outbox.add((), statuses)
         self._store()
@@ -89,11 +91,15 @@ class Classifying:
             self._engine.push(piece)
             self._idle.note(piece, 0)
         except InputError as error:
-            if self._refusals.get(piece.stream) != str(error):
-                log.warning("%s: %s", piece.stream, error)
-            if len(self._refusals) > MAX_OPEN_RUNS:
-                self._refusals.clear()
-            self._refusals[piece.stream] = str(error)
+            self._tell(piece.stream, str(error))
+
+    def _tell(self, stream: str, news: str) -> None:
+        """Log what is new about a stream."""
+        if self._told.get(stream) != news:
+            log.warning("%s: %s", stream, news)
+            if len(self._told) > MAX_OPEN_RUNS:
+                self._told.clear()
+            self._told[stream] = news
 
     def _end(self, runs: list[OpenRun]) -> None:
         for run in runs:

@@ -19,6 +19,8 @@ def write_songs(folder):
     soundfile.write(folder / "20260601T213000+0200.flac", np.c_[song, song / 2], 44_100, "PCM_24")
     soundfile.write(folder / "coded.mp3", cricket_song(SPECIES[1], 5, 16_000, seed=11), 16_000)
     soundfile.write(folder / "short.wav", cricket_song(SPECIES[2], 0.4, 16_000, seed=12), 16_000)
+    duet = sum(cricket_song(name, 6, 16_000, seed=13) for name in SPECIES[:2]) / 2
+    soundfile.write(folder / "duet.wav", duet, 16_000)
 
 
 def write_tables(folder):

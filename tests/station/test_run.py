@@ -39,6 +39,8 @@ def test_a_station_finds_what_classify_finds_once(model, write, request, tmp_pat
     replayed = run_stridula("classify", model_path, folder, "--per", "event", "--format", "jsonl")
     expected = by_file(replayed.stdout.splitlines())
     assert len(expected) >= 2
+    if write is write_songs:
+        assert {each["label"] for each in expected["duet.wav"]} == set(SPECIES[:2])
     for _ in range(2):
         with StationProcess(model_path, folder, "--data", data) as station:
             station.until_logged("ended after")
