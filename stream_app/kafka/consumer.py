@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
@@ -12,7 +12,7 @@ from stream_app.kafka.log import Log, NewerVersion, read_record
 from stream_app.kafka.topics import TOPIC_OF, Topic, TopicKeeper, layouts
 from stream_app.model.results import Detection, Result
 
-_TYPES = {TOPIC_OF[kind]: kind for kind in (Result, Detection)}
+_TYPES: dict[Topic, Any] = {TOPIC_OF[kind]: kind for kind in (Result, Detection)}
 _TIMEOUT_S = 30
 
 type Place = tuple[str, int]  # a topic, and one of its partitions

@@ -101,9 +101,9 @@ def ensure_topics(connection: Connection, *topics: Topic, timeout: float = 15) -
 
 
 class TopicKeeper:
-    """Keeps topics in existence, and `found` current. One without a layout is never touched."""
+    """Keeps topics in existence, and `found` current."""
 
-    def __init__(self, connection: Connection, wanted: Mapping[str, Layout | None]) -> None:
+    def __init__(self, connection: Connection, wanted: Mapping[str, Layout]) -> None:
         self.found: dict[str, Found] = {}
         self._connection, self._wanted = connection, wanted
         self._errors: list[KafkaError] = []
@@ -182,15 +182,12 @@ class TopicKeeper:
         return {name: str(topic.result().topic_id) for name, topic in described.items()}
 
     def _create(self, name: str) -> None:
-        was_there = name in self.found
-        self.found = {other: found for other, found in self.found.items() if other != name}
-        if (layout := self._wanted[name]) is None:
-            raise StridulaError(f"Kafka at {self._connection.broker} has no topic {name}")
-        if was_there:
+        if name in self.found:
             log.error("The topic %s has been deleted. Creating it again.", name)
+            self.found = {other: found for other, found in self.found.items() if other != name}
         # Asking finds brokers that are down for a moment, which counting them would not.
         for replicas in range(_MOST_REPLICAS, self._least_replicas() - 1, -1):
-            request = _new_topic(name, layout, replicas)
+            request = _new_topic(name, self._wanted[name], replicas)
             failure = self._admin.create_topics([request], request_timeout=10)[name].exception()
             error = failure and failure.args[0]
             if not error or error.code() != KafkaError.INVALID_REPLICATION_FACTOR:
@@ -215,9 +212,9 @@ class TopicKeeper:
 
     def _use_broker_time(self) -> None:
         """Older releases left it unset. A user who may not set it can still read and write."""
-        ours = [ConfigResource("topic", name) for name, layout in self._wanted.items() if layout]
-        if not ours or not self._has_admin_api:
+        if not self._has_admin_api:
             return
+        ours = [ConfigResource("topic", name) for name in self._wanted]
         entry = ConfigEntry(*BROKER_TIME, incremental_operation=AlterConfigOpType.SET)
         for topic, config in self._admin.describe_configs(ours, request_timeout=_REQUEST_S).items():
             with suppress(KafkaException):

@@ -4,8 +4,7 @@ from dataclasses import replace
 import pytest
 from confluent_kafka.cimpl import NewTopic
 
-from stream_app.errors import StridulaError
-from stream_app.kafka.topics import BrokerUnreachable, Topic, TopicKeeper, ensure_topics
+from stream_app.kafka.topics import BrokerUnreachable, Topic, ensure_topics
 from tests.support.broker import free_port
 from tests.support.workers import Observer, patient_producer, wait_for
 
@@ -54,13 +53,3 @@ def test_a_chosen_kind_of_time_is_kept(broker, connection):
     create(broker, name, config={TIME: "CreateTime"})
     ensure_topics(connection, Topic.CHUNKS)
     assert broker.settings_of(name)[TIME] == "CreateTime"
-
-
-def test_a_topic_that_is_not_ours_is_neither_created_nor_changed(broker, connection):
-    keeper = TopicKeeper(connection, {connection.prefix: None})
-    with pytest.raises(StridulaError, match=f"has no topic {connection.prefix}"):
-        keeper.ensure(timeout=30)
-    create(broker, connection.prefix)
-    keeper.ensure(timeout=30)
-    assert keeper.found[connection.prefix].partitions == 1
-    assert broker.settings_of(connection.prefix)[TIME] == "CreateTime"
