@@ -264,7 +264,7 @@ class Rig(ExitStack):
         def check():
             for worker in self.workers:
                 assert worker.process.poll() is None, worker.log
-            return condition()
+            return condition() or time.sleep(0.2)  # asking costs the brokers much
 
         try:
             return self.workers[0].wait_for(check, what)
