@@ -5,7 +5,8 @@ from threadpoolctl import threadpool_limits
 
 from stream_app.history.data_folder import History
 from stream_app.model.store import load_model
-from tests.support.models import save_cricket_model, save_sensor_model
+from stream_app.training.learn import train
+from tests.support.models import save_cricket_model, save_sensor_model, singing
 
 pytest_plugins = ["tests.support.kafka_fixtures"]
 threadpool_limits(1)  # two test processes already fill a small machine
@@ -35,3 +36,8 @@ def cricket_model(cricket_model_path):
 @pytest.fixture(scope="session")
 def sensor_model(sensor_model_path):
     return load_model(sensor_model_path)
+
+
+@pytest.fixture(scope="session")
+def note_model():
+    return train([singing(seed) for seed in range(4)])

@@ -17,6 +17,7 @@ from features.kernels import BANDS, TICKS
 from features.products import product
 
 _TEXTURES = Map.HEIGHT, Map.TONE, Map.CLICK, Map.FALLING, Map.RISING
+_FLOOR_GROUPS = 16
 
 
 class Scene:
@@ -35,6 +36,13 @@ class Scene:
     @cached_property
     def relief(self) -> Relief:
         return Relief(self.windows.power)
+
+    @cached_property
+    def floors(self) -> Floats:
+        """The shape of each window's noise floor, which tells one kind of place from another."""
+        floors = pool(np.log(self.relief.floors), BANDS // _FLOOR_GROUPS)
+        shapes: Floats = floors - floors.max(axis=1, keepdims=True)
+        return shapes
 
 
 class BandSongs:
@@ -66,7 +74,7 @@ class BandSongs:
 
 
 class CallShapes:
-    """Around each of a moment's highest summits: the picture, its textures, and its pitch."""
+    """Around each of a moment's highest summits: the picture, its textures, pitch and floor."""
 
     _PITCHES = 16
     _PROBES = np.concatenate(
@@ -83,9 +91,14 @@ class CallShapes:
     def __call__(self, scene: Scene) -> View:
         whole = scene.moments[0, 2] - scene.moments[0, 1] == TICKS
         places = scene.relief.summits(scene.moments, 6 if whole else 2)
-        values = scene.relief.probe(places.reshape(-1, 5), self._PROBES, self._PITCHES)
+        values = scene.relief.probe(
+            places.reshape(-1, 5), self._PROBES, self._PITCHES + _FLOOR_GROUPS
+        )
         _tame(values, self._PROBES)
-        values[:, -self._PITCHES :] = _bumps(BANDS, self._PITCHES)[places[:, :, 2].ravel()]
+        values[:, -_FLOOR_GROUPS:] = scene.floors[places[:, :, 0].ravel()]
+        values[:, -self._PITCHES - _FLOOR_GROUPS : -_FLOOR_GROUPS] = _bumps(BANDS, self._PITCHES)[
+            places[:, :, 2].ravel()
+        ]
         edges = np.array(scene.edges_hz, np.float32)
         extents = np.stack([edges[places[:, :, 3]], edges[places[:, :, 4] + 2]], axis=2)
         return View(values.reshape(*places.shape[:2], -1), extents)
@@ -111,10 +124,9 @@ class Surroundings:
     def __call__(self, scene: Scene) -> View:
         places = np.zeros((len(scene.moments), 5), np.int64)
         places[:, :2] = scene.moments[:, :2]
-        values = scene.relief.probe(places, self._PROBES, BANDS // 4)
+        values = scene.relief.probe(places, self._PROBES, _FLOOR_GROUPS)
         _tame(values, self._PROBES)
-        floors = pool(np.log(scene.relief.floors), 4)
-        values[:, -BANDS // 4 :] = (floors - floors.max(axis=1, keepdims=True))[places[:, 0]]
+        values[:, -_FLOOR_GROUPS:] = scene.floors[places[:, 0]]
         return View(values[:, None])
 
 

@@ -40,7 +40,7 @@ class Network:
 
     @classmethod
     def fit(cls, draw: Callable[[], Bags], units: int, updates: int, seed: int = 0) -> Self:
-        """By AdamW with dropout, on a new batch from `draw` for each update, which it overwrites."""
+        """By AdamW with dropout, on a batch from `draw` for each update, which it overwrites."""
         random, first = np.random.default_rng(seed), [draw() for _ in range(12)]
         seen = np.concatenate([np.concatenate(bags.values) for bags in first], dtype=np.float32)
         centre, scale = seen.mean(axis=0), 1 / (seen.std(axis=0) + np.float32(0.02))

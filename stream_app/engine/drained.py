@@ -54,7 +54,7 @@ class Drained:
         numbers = np.fromiter(chain.from_iterable(self._moments), np.int64)
         firsts = numbers[self._firsts]
         stops = firsts + self.description.counts
-        spans = starmap(range, zip(firsts.tolist(), stops.tolist(), strict=True))
+        spans = map(range, firsts.tolist(), stops.tolist(), strict=True)
         windows: list[tuple[range, list[Heard]]] = [(moments, []) for moments in spans]
         rows, labels = np.nonzero(self._odds >= self._model.lasting_odds)
         if len(rows):

@@ -26,7 +26,6 @@ _STRANGEST = 8.0  # spreads; far past any gate, and capped so that one window ca
 _SILENT = 1e-8  # windows of digital silence weigh less than this, however many they are
 _BACKGROUND_ODDS = -1.0  # a background class is on top where no class has higher log odds
 _STRESS = 2.0  # a recording's odds are a mean of this power, so that one call in a minute counts
-_WHOLE_BONUS = 1.0  # what that mean costs a call that fills a few seconds of a clip
 _FINDERS_SAY = 0.5  # beside the k-NNs', in naming a whole recording
 
 
@@ -190,7 +189,7 @@ class Model:
         if not self.detector:
             return self.decide(evidence, self.file_calibration)
         stressed, count, own = np.hsplit(evidence, [len(self.classes), len(self.classes) + 1])
-        odds = np.log(stressed / count) / _STRESS + _WHOLE_BONUS
+        odds = np.log(stressed / count) / _STRESS
         found = self.decide_by_odds(odds, own)
         named = integrated(own, self.integration)[0][:, :-1]
         merits = np.log(named + 1e-3) + _FINDERS_SAY * np.log(found.memberships + 1e-30)

@@ -52,10 +52,9 @@ _FUSION_NAMES = {
 PARTS: Table = {
     "model": (
         Model,
-        "classes input=extractor c-step=ensemble d-step=combiner sharpness templates=format_1_templates "
-        ""
-        "t-step=integration span shortest-event familiarity window-calibration file-calibration "
-        "thresholds summary normal detector",
+        "classes input=extractor c-step=ensemble d-step=combiner sharpness "
+        "templates=format_1_templates t-step=integration span shortest-event familiarity "
+        "window-calibration file-calibration thresholds summary normal detector",
     ),
     "sound": (AudioExtractor, f"{_WINDOWS} moments views fine-bands fine-knee centred"),
     "detector": (Detector, "finders weights present absent bias wariness span slack"),

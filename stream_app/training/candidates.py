@@ -70,7 +70,7 @@ class Trial:
 
     def events(self, odds: Floats, lasting: float, lag: float) -> Candidates:
         """Runs of moments with log odds above `lasting`, against the timed labels."""
-        labels, moments = np.nonzero(odds.T > lasting)
+        labels, moments = np.nonzero(lasting < odds.T)
         wanted = np.bincount(self._calls[:, 0].astype(int), minlength=odds.shape[1]).astype(float)
         if not len(labels):
             return Candidates(np.zeros(0), np.zeros(0, bool), labels, np.zeros(0), wanted)

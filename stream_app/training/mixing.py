@@ -1,4 +1,4 @@
-"""Synthetic soundscapes: labelled recordings mixed with each other, with the site, and with noise."""
+"""Synthetic soundscapes: labelled recordings mixed with each other, the site and noise."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -110,7 +110,7 @@ class Mixer:
         return Take(samples, self._rate, ())
 
     def _piece(self, take: Take, random: Random) -> tuple[Floats, list[Mark]]:
-        """A mixture's length of it, in silence if it is shorter. Loose marks ask for a loud part."""
+        """A mixture's length of it, in silence if it is shorter; a loud part if it is tagged."""
         spare = len(take.samples) - self._length
         samples = np.zeros(self._length, np.float32)
         if spare < 0:

@@ -84,7 +84,7 @@ def describe_examples(
     *,
     augment: bool = True,
 ) -> tuple[WindowTable, list[Take]]:
-    """An example that cannot be read is named to `skip` and has no rows. Takes are for a detector."""
+    """An example that cannot be read is named to `skip` and has no rows and no takes."""
     describer = _Describer(extractor, examples, classes, augment)
     tables = []
     with ThreadPoolExecutor(THREADS) as pool:

@@ -84,7 +84,7 @@ def test_a_reader_that_starts_in_mid_run_waits_for_full_history(cricket_model, r
     messages = [replace(chunk, position=Position(0, n)) for n, chunk in enumerate(messages)]
     results, detections = run(cricket_model, messages)
     later_results, later_detections = run(cricket_model, messages[skipped:])
-    first_s = np.ceil(skipped / 3 / 0.5) * 0.5 + 4 * 0.5
+    first_s = np.ceil(skipped / 3 / 0.5) * 0.5 + (cricket_model.span - 1) * 0.5
     assert later_results == [result for result in results if result.start_s >= first_s]
     assert later_detections == detections[-len(later_detections) :]
 
@@ -120,6 +120,7 @@ def test_a_piece_that_continues_follows_the_one_before(cricket_model, seed):
     samples = np.concatenate(songs)
     sound = Sound(samples + np.resize(hiss(20), len(samples)), CRICKET_RATE)
     pieces = list(replay(cricket_model, sound, "", "event"))
+    pieces.sort(key=lambda piece: piece.label)
     joins = [(before, after) for before, after in pairwise(pieces) if after.continues]
     assert joins
     assert all(

@@ -54,3 +54,24 @@ def save_cricket_model(path):
 def save_sensor_model(path):
     save_model(train(sensor_examples()), path)
     return path
+
+
+NOTES = {"up": (3000, 9000), "down": (5600, -9000)}  # where each begins, and its hertz a second
+NOTE_S = 0.08
+
+
+def singing(seed, seconds=4.3, rate=CRICKET_RATE):
+    """Synthetic notes with timed labels. Each singer keeps its own time, so some notes overlap."""
+    random, spans = np.random.default_rng(seed), []
+    samples = random.standard_normal(round(seconds * rate), np.float32) / 100
+    times = np.arange(round(NOTE_S * rate)) / rate
+    for name, (hertz, slope) in NOTES.items():
+        note = (
+            np.sin(2 * np.pi * (hertz + slope * times / 2) * times) * np.hanning(len(times)) ** 0.3
+        )
+        start = random.uniform(0.02, 0.1)
+        while start < seconds - NOTE_S - 0.01:
+            samples[round(start * rate) :][: len(note)] += note * random.uniform(0.05, 0.3)
+            spans.append(Span(name, start, start + NOTE_S))
+            start += NOTE_S + random.choice([0.02, 0.1, 0.3])
+    return Example(str(seed), Sound(samples, rate), tuple(spans), str(seed))

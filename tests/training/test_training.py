@@ -6,12 +6,12 @@ import pytest
 from stream_app.api import classify
 from stream_app.classifiers.registry import CLASSIFIERS
 from stream_app.errors import InputError, StridulaError
-from stream_app.evaluation.events import detected_events, labelled_events, score_events
 from stream_app.fusion.registry import MEMBERSHIP_COMBINERS
-from stream_app.model.inputs import Example, Readings, Sound, Span
+from stream_app.model.inputs import Readings, Sound
 from stream_app.model.store import load_model, save_model
 from stream_app.synthetic import SPECIES, cricket_song
 from stream_app.training import fitting
+from stream_app.training.design import design_extractor
 from stream_app.training.folds import deal_folds
 from stream_app.training.learn import Settings, describe, fit, refuse, train
 from tests.support.models import CRICKET_RATE, cricket_examples, example, movement, sensor_examples
@@ -66,39 +66,12 @@ def test_the_sample_rate_does_not_give_a_class_away():
     def recorded(rate, name):
         return [example(f"{name} {seed}", song(0, seed, 3, rate), name) for seed in range(4)]
 
-    assert train(recorded(16_000, "low") + recorded(44_100, "high")).rate == 16_000
+    assert design_extractor(recorded(16_000, "low") + recorded(44_100, "high")).rate == 16_000
 
 
 def test_ultrasound_keeps_its_rate_among_slower_recordings():
     bats = [example(f"bat {i}", replace(song(2, i, 12), rate=192_000), "bat") for i in range(2)]
-    assert (
-        train(bats + cricket_examples(SPECIES[:1], 2), settings=Settings(window_s=0.25)).rate
-        == 192_000
-    )
-
-
-def test_timed_notes_get_a_short_window_and_are_told_apart():
-    def singing(seed):
-        random, samples, spans, start = (
-            np.random.default_rng(seed),
-            noise(seed).samples / 20,
-            [],
-            0.3,
-        )
-        times = np.arange(1280) / CRICKET_RATE
-        while start < 3.5:
-            name, sweep = [("up", 12_000), ("down", -12_000)][random.integers(2)]
-            note = np.sin(2 * np.pi * (3500 + sweep * times) * times) * np.hanning(1280) ** 0.3
-            samples[round(start * CRICKET_RATE) :][:1280] += note
-            spans.append(Span(name, start, start + 0.08))
-            start += 0.08 + random.choice([0.002, 0.05, 0.2])
-        return Example(str(seed), Sound(samples, CRICKET_RATE), tuple(spans), str(seed))
-
-    model, unseen = train([singing(seed) for seed in range(4)]), singing(9)
-    assert (model.window_s, model.hop_s) == pytest.approx((0.12, 0.01))
-    assert (
-        score_events(detected_events(model, unseen), labelled_events(unseen)).figures()["f1"] > 0.9
-    )
+    assert design_extractor(bats + cricket_examples(SPECIES[:1], 2)).rate == 192_000
 
 
 @pytest.mark.parametrize(("rate", "window_s"), [(1, 32), (50, 2.56), (20_000, 0.2048)])
