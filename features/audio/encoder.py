@@ -86,7 +86,9 @@ class Encoder:
             outputs = np.array([network.run(piece) for piece in pieces], np.float32)
         except Exception as error:  # the runtimes' errors share no other class
             raise EncoderError(f"{self.place}: the encoder does not run: {error}") from None
-        embedding = np.nan_to_num(outputs.reshape(-1, outputs.shape[-1]).mean(axis=0), False, 0, 0, 0)
+        embedding = np.nan_to_num(
+            outputs.reshape(-1, outputs.shape[-1]).mean(axis=0), False, 0, 0, 0
+        )
         unit: Floats = embedding / (np.sqrt(np.square(embedding).mean()) or 1)
         return unit
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Self
 
@@ -11,6 +11,7 @@ import numpy as np
 from features.arrays import Array, Floats, Ints
 from features.audio.catalogue import AUDIO_FEATURES
 from features.audio.channels import mono_stretches, one_channel
+from features.audio.encoder import ENCODER, Encoder
 from features.audio.views import VIEWS, Scene
 from features.audio.windows import FINE_PER_STEP, STEPS, AudioWindows
 from features.extractor import Description, Extractor, Stretch, on_grid, samples_per_step
@@ -37,6 +38,7 @@ class AudioExtractor(Extractor):
     fine_bands: int = 8
     fine_knee: float = 14.7
     centred: bool = False
+    encoder: Encoder | None = None  # heard where `views` names it
 
     @classmethod
     def design(cls, rate: float, window_s: float, moments: int = 1) -> Self:
@@ -44,6 +46,10 @@ class AudioExtractor(Extractor):
         step_s = max(window_s / STEPS, 2 * _LEAST_SAMPLES_PER_STEP / rate)
         views = ("band songs", "call shapes") if moments == 1 else tuple(VIEWS)
         return cls(rate, step_s, STEPS, STEPS // 2, FEATURES, views, 16, 4, True, moments=moments)
+
+    def with_encoder(self, encoder: Encoder | None) -> Self:
+        views = tuple(view for view in self.views if view != ENCODER)
+        return replace(self, encoder=encoder, views=(*views, ENCODER) if encoder else views)
 
     @property
     def lowest_rate(self) -> float:
@@ -84,7 +90,9 @@ class AudioExtractor(Extractor):
         windows, moments = self._windows(stretches), self._moments(stretches)
         vectors = np.hstack([AUDIO_FEATURES[name](windows) for name in self.features], dtype="f4")
         scene = Scene(windows, moments, *self.edges_hz)
-        views = {name: VIEWS[name](scene) for name in self.views}
+        views = {name: VIEWS[name](scene) for name in self.views if name != ENCODER}
+        if self.encoder and ENCODER in self.views:
+            views[ENCODER] = self.encoder.view(self, stretches)
         return Description(vectors, windows.levels, np.bincount(moments[:, 0]), views)
 
     def _moments(self, stretches: Sequence[Stretch]) -> Ints:

@@ -7,6 +7,22 @@ from typing import Any
 import click
 
 
+def encoder_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    file = click.option(
+        "--encoder",
+        metavar="FILE",
+        type=click.Path(exists=True, dir_okay=False),
+        help="Your pretrained TFLite or ONNX network, such as BirdNET or Perch, as one more feature.",
+    )
+    rate = click.option(
+        "--encoder-rate",
+        metavar="HZ",
+        type=float,
+        help="The sample rate that it takes.  [default: BirdNET's or Perch's, by its input]",
+    )
+    return file(rate(command))
+
+
 def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds them, passed as `settings`."""
 
@@ -19,6 +35,7 @@ def training_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "--window", "window_s", type=float, metavar="SECONDS", help="The window's length."
     )
     @click.option("--span", type=int, metavar="K", help="How many windows the T-step joins.")
+    @encoder_options
     @wraps(command)
     def with_settings(**options: Any) -> None:
         from dataclasses import fields

@@ -36,6 +36,8 @@ def facts(model: Model) -> dict[str, Any]:
 def outline(model: Model) -> str:
     count = len(model.classes)
     source = "sound" if model.is_audio else f"channels {', '.join(model.channels)}"
+    if encoder := getattr(model.extractor, "encoder", None):
+        source += f" (also through {encoder.place})"
     return (
         f"{count} class{'es' * (count > 1)}, {source} at {model.rate:g} Hz, "
         f"windows of {model.window_s:.3g} s every {model.hop_s:.3g} s"

@@ -3,6 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
+from stream_app.model.encoders import check_encoder
 from stream_app.model.envelope import read_archive, write_archive
 from stream_app.model.format_1 import content_hash
 from stream_app.model.model import Model
@@ -16,6 +17,7 @@ def save_model(model: Model, path: str | PathLike[str]) -> None:
 
 def load_model(path: str | PathLike[str]) -> Model:
     model: Model = read_archive(Path(path), "model", PARTS)
+    check_encoder(model.extractor)
     return model
 
 

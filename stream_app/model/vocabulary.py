@@ -6,6 +6,7 @@ after renaming a field, write `old-name=new_name`. A new field needs a default t
 older files meant. Steps are tagged by their names on the command line.
 """
 
+from features.audio.encoder import Encoder
 from features.audio.extractor import AudioExtractor
 from features.sensors.extractor import SensorExtractor
 from stream_app.classifiers.network import Network
@@ -56,7 +57,8 @@ PARTS: Table = {
         "templates=format_1_templates t-step=integration span shortest-event familiarity "
         "window-calibration file-calibration thresholds summary normal detector",
     ),
-    "sound": (AudioExtractor, f"{_WINDOWS} moments views fine-bands fine-knee centred"),
+    "sound": (AudioExtractor, f"{_WINDOWS} moments views fine-bands fine-knee centred encoder"),
+    "encoder": (Encoder, "place digest rate"),
     "detector": (Detector, "finders weights present absent bias wariness span slack"),
     "finder": (Finder, "view network"),
     "network": (Network, "hidden hidden-bias output output-bias"),

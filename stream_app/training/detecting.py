@@ -10,6 +10,7 @@ from itertools import count
 import numpy as np
 
 from features.arrays import Array, Bools, Floats, Ints
+from features.audio.encoder import ENCODER
 from features.audio.extractor import AudioExtractor
 from features.extractor import View
 from stream_app.model.detector import WHOLE_WINDOW, Detector, Finder, Findings
@@ -38,7 +39,7 @@ def with_detector(
     extractor = model.extractor
     assert isinstance(extractor, AudioExtractor)
     if not any(take.labels for take in takes):
-        return replace(model, extractor=replace(extractor, views=()))
+        return replace(model, extractor=replace(extractor, views=(), encoder=None))
     folds = np.array([naming.folds.get(take.group, take.group % FOLDS) for take in takes])
     fine, jobs = extractor.moments > 1, count(2)
     with ThreadPoolExecutor(THREADS) as pool:
@@ -85,7 +86,8 @@ def _testable(scenes: Scenes, naming: OutOfFold, fine: bool) -> tuple[Ints, Bool
         shown[fold, list(take.labels)] = 1
     known = shown.sum(axis=0) > shown
     folds = scenes.folds[: len(scenes.takes) if fine else None]
-    numbers = np.flatnonzero(np.isin(folds, list(naming.ensembles)) & known.any(axis=1)[folds])
+    usable = np.isin(folds, list(naming.ensembles)) & known.any(axis=1)[folds]
+    numbers = np.flatnonzero(usable & scenes.heard[: len(folds)])
     return numbers, known[folds[numbers]]
 
 
@@ -110,7 +112,8 @@ def _tried(
     )
     views = list(rows)
     locating = _LOCATING[model.extractor.moments > 1 :]
-    detector, kept = weighing.weigh(detector, trial, held, list(map(views.index, locating)))
+    needed = [list(map(views.index, locating)), *[[views.index(v)] for v in views if v == ENCODER]]
+    detector, kept = weighing.weigh(detector, trial, held, needed)
     held = held._replace(rows=[held.rows[row] for row in kept])
     detector, threshold, found = weighing.time(detector, trial, held, span)
     model = replace(model.with_thresholds({}, threshold), detector=detector)

@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 import numpy as np
 
 from features.arrays import Bools, Floats, Ints
+from features.audio.encoder import ENCODER
 from stream_app.classifiers.network import Network, best_of
 from stream_app.training.scenes import Scenes, unpacked
 
@@ -22,6 +23,7 @@ def fit_network(scenes: Scenes, view: str, chosen: Bools) -> Network:
     effort = min(scenes.windows[:recorded].sum() / _ENOUGH_WINDOWS, 1) ** 0.5
     effort *= (1 + min(classes / _MANY_CLASSES, 1)) / 2
     units = 64 if classes < 16 else 128 if classes < 64 else 192
+    chosen = chosen & scenes.heard if view == ENCODER else chosen
     draw = scenes.lessons(view).drawing(
         scenes.values[view], chosen, recorded, min(0.1 + 2 * effort, 1)
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import NoReturn
 
 import numpy as np
@@ -13,6 +14,7 @@ from stream_app.classifiers.registry import CLASSIFIERS, DEFAULT_CLASSIFIER
 from stream_app.errors import InputError, StridulaError
 from stream_app.fusion.combiner import HeldOut
 from stream_app.fusion.registry import COMBINERS, DEFAULT_COMBINER, MEMBERSHIP_COMBINERS
+from stream_app.model.encoders import open_encoder
 from stream_app.model.inputs import Example, is_background
 from stream_app.model.model import ClassSummary, Model
 from stream_app.temporal.rules import DEFAULT_RULE, RULES, sum_by
@@ -39,6 +41,8 @@ class Settings:
     integration: str = DEFAULT_RULE
     window_s: float | None = None
     span: int | None = None
+    encoder: str | PathLike[str] | None = None
+    encoder_rate: float | None = None
 
     def __post_init__(self) -> None:
         choices = {"classifier": CLASSIFIERS, "fusion": MEMBERSHIP_COMBINERS, "integration": RULES}
@@ -106,6 +110,10 @@ def describe(
             f"there are {len(classes)} classes, past the limit of {MOST_CLASSES}; check the labels"
         )
     extractor = design_extractor(examples, settings.window_s)
+    if encoder := open_encoder(settings.encoder, settings.encoder_rate):
+        if not isinstance(extractor, AudioExtractor):
+            raise StridulaError("an encoder hears sound, and these are sensor tables; leave it out")
+        extractor = extractor.with_encoder(encoder)
     return TrainingSet(
         classes, extractor, *describe_examples(extractor, examples, classes, progress, skip)
     )

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from features.arrays import Array, Bools, Floats, Ints
+from features.audio.encoder import ENCODER
+from features.audio.extractor import AudioExtractor
 from features.extractor import Extractor
 from stream_app.classifiers.network import Bags
 from stream_app.model.detector import WHOLE_WINDOW
@@ -17,6 +19,7 @@ from stream_app.training.mixing import Mixer, Take
 _MOST_MIXTURES = 2400, 1000  # with a moment to a window, and with many
 _MIXTURES_PER_WINDOW = 1.5
 _DECOY_SHARE = 0.12
+_ENCODED_MIXTURES = 200  # less one for ten recorded windows; a window takes BirdNET 35 ms
 _PLACES_IN_A_BAG = 64
 _VALUES_IN_A_BATCH = 180_000
 _UNIT = np.float32(1 / 1024)  # no feature reaches ±32, and none needs more than three places
@@ -78,7 +81,8 @@ class Lessons(NamedTuple):
 class Scenes:
     """The takes as recorded, and then synthetic ones. `windows` and `moments` count each scene's.
 
-    `values` has each view's rows, packed, and `owners` the window of each moment.
+    `values` has each view's rows, packed, and `owners` the window of each moment. An encoder has
+    `heard` only some scenes, and its rows are zero in the others.
     """
 
     takes: Sequence[Take]
@@ -90,6 +94,7 @@ class Scenes:
     values: dict[str, Array]
     by_window: Lessons
     by_moment: Lessons
+    heard: Bools
 
     def lessons(self, view: str) -> Lessons:
         return self.by_moment if len(self.values[view]) == len(self.owners) else self.by_window
@@ -101,7 +106,7 @@ class Scenes:
 
 
 def stage(
-    extractor: Extractor, takes: Sequence[Take], folds: Ints, n_classes: int, pool: Executor
+    extractor: AudioExtractor, takes: Sequence[Take], folds: Ints, n_classes: int, pool: Executor
 ) -> Scenes:
     """Mixtures are made within a fold, so that no recording is on both sides of a split."""
     mixer = Mixer(extractor, np.random.default_rng(0))
@@ -112,6 +117,13 @@ def stage(
         for fold in set(folds.tolist())
     }
     firsts = np.r_[np.arange(len(takes)), _evenly_by_class(takes, count)]
+    heard = np.arange(len(firsts)) < (len(takes) if extractor.encoder else len(firsts))
+    heard[
+        np.linspace(
+            len(takes), len(firsts) - 1, max(_ENCODED_MIXTURES - int(hops) // 10, 0), dtype=int
+        )
+    ] = True
+    variants = extractor.with_encoder(None), extractor
 
     def scene(number: int) -> tuple[dict[str, Array], Ints, Floats, list[tuple[Ints, Array]]]:
         take, random = takes[firsts[number]], np.random.default_rng(number)
@@ -119,9 +131,11 @@ def stage(
             others = mates[folds[firsts[number]]]
             decoy = random.random() < _DECOY_SHARE
             take = mixer.decoy(others, random) if decoy else mixer.mixture(take, others, random)
-        return _described(extractor, take, n_classes)
+        return _described(variants[int(heard[number])], take, n_classes)
 
     views, counts, levels, bags = zip(*pool.map(scene, range(len(firsts))), strict=True)
+    for number in np.flatnonzero(~heard):
+        views[number][ENCODER] = np.zeros((len(counts[number]), *views[0][ENCODER].shape[1:]), "i2")
     values = {name: np.concatenate([one.pop(name) for one in views]) for name in list(views[0])}
     by_window, by_moment = (_lessons(kind) for kind in zip(*bags, strict=True))
     windows, moments = np.array([(len(one), one.sum()) for one in counts]).T
@@ -136,6 +150,7 @@ def stage(
         values,
         by_window,
         by_moment,
+        heard,
     )
 
 

@@ -43,10 +43,12 @@ def prior_weights(by_moment: list[bool]) -> Floats:
     return shares
 
 
-def weigh(detector: Detector, trial: Trial, held: Held, needed: list[int]) -> tuple[Detector, Ints]:
+def weigh(
+    detector: Detector, trial: Trial, held: Held, needed: list[list[int]]
+) -> tuple[Detector, Ints]:
     """The detector with templates and weights for the rows that earn a place, and those rows.
 
-    One of the rows `needed` always stays.
+    One row of each list in `needed` always stays.
     """
     profiles, excess, outcomes, weights = _observations(trial, held)
     present, absent = (
@@ -59,8 +61,9 @@ def weigh(detector: Detector, trial: Trial, held: Held, needed: list[int]) -> tu
         ridge = np.r_[np.full(len(kept) + 1, _WEIGHT_RIDGE), 1e-3]
         values = Observations(design[:, columns], outcomes, weights).fit(ridge, prior[columns])[0]
         shares = values[: len(kept) - 1] / values[:-2].clip(0).sum()
-        if len(staying := np.flatnonzero(np.isin(kept, needed))) == 1:
-            shares[staying] = np.inf
+        for rows in needed:
+            if len(staying := np.flatnonzero(np.isin(kept, rows))) == 1:
+                shares[staying] = np.inf
         if shares.min() >= _LEAST_SHARE:
             break
         kept = np.delete(kept, shares.argmin())
