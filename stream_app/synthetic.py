@@ -1,10 +1,11 @@
-"""Synthetic cricket songs, for trying Stridula without recordings. The species are made up."""
+"""Synthetic songs and readings, for trying Stridula without recordings. All are made up."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from features.arrays import Floats
+from stream_app.model.inputs import Readings
 
 
 class Song(NamedTuple):
@@ -37,3 +38,18 @@ def cricket_song(species: str, seconds: float, rate: float, seed: int) -> Floats
     noise = random.standard_normal(len(times)) * 10 ** random.uniform(-2.3, -1.5)
     samples: Floats = ((envelope * tone + noise) * random.uniform(0.1, 0.5)).astype(np.float32)
     return samples
+
+
+def pump_readings(seconds: float, seed: int, fault_s: tuple[float, float] = (0, 0)) -> Readings:
+    """A pump, read 100 times a second. During `fault_s` it rattles and draws more current."""
+    random, times = np.random.default_rng(seed), np.arange(round(seconds * 100)) / 100
+    fault = (fault_s[0] <= times) & (times < fault_s[1])
+    shake, current, pressure = random.standard_normal((3, len(times)))
+    turning = np.sin(2 * np.pi * (12 * times + random.random()))
+    values = [
+        turning + shake * (0.2 + 2 * fault),
+        4 + 0.05 * current + fault / 3,
+        2 + pressure / 50,
+    ]
+    names = "vibration", "current", "pressure"
+    return Readings(stream="pump", times=times, values=np.column_stack(values), names=names)

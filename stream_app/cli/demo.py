@@ -46,38 +46,44 @@ def demo(
 ) -> None:
     """Train, stream through Kafka, and show what the model hears.
 
-    DATA is as for `train`; without it, the songs are synthetic. Without --broker, an in-process
-    stand-in takes the place of Kafka. On a real broker the demo makes topics of its own, and
-    deletes them when it ends.
+    DATA is as for `train`; without it, synthetic crickets sing and a pump breaks down. Without
+    --broker, an in-process stand-in takes the place of Kafka. On a real broker the demo makes
+    topics of its own, and deletes them when it ends.
     """
     for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
-    from stream_app.demo.data import hold_out, synthetic_split
-    from stream_app.demo.pipeline import open_pipeline
+    from stream_app.demo.data import hold_out, synthetic_pump, synthetic_songs
+    from stream_app.demo.pipeline import Pipeline
     from stream_app.demo.score import Score
+    from stream_app.demo.stations import STATIONS, Programme
     from stream_app.kafka.embedded import embedded_cluster
     from stream_app.kafka.scratch import scratch_topics
-    from stream_app.training.learn import train
+    from stream_app.training.learn import Settings, train
 
     given = Data((data,)) if data else None
-    learned, held_out = hold_out(given.load()) if given else synthetic_split()
+    learned, held_out = hold_out(given.load()) if given else synthetic_songs()
     kind = "recordings" if data else "synthetic cricket songs"
     _fact("Data", f"{len(learned)} {kind} to learn from, {len(held_out)} others to play")
     score = Score()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        if connection is None:
+        if is_mock := connection is None:
             connection = stack.enter_context(embedded_cluster())
             _fact("Kafka", "an in-process mock cluster; --broker uses a real one")
         else:
             connection = stack.enter_context(scratch_topics(connection, "demo"))
             _fact("Kafka", f"{connection.broker}, on temporary topics {connection.prefix}.*")
+        pipeline = Pipeline(stack, connection, port)
         began = time.monotonic()
         with progress_bar("Training") as progress:
             model = train(learned, progress, skip=(given or Data(())).skip)
         if sys.stderr.isatty():
             click.echo(_ERASE_LINE_ABOVE, nl=False, err=True)
         _fact("Model", f"{len(model.classes)} classes, trained in {time.monotonic() - began:.1f} s")
-        pipeline = stack.enter_context(open_pipeline(connection, model, held_out, port))
+        pipeline.play(Programme(held_out, model, STATIONS), connection)
+        if not given:
+            normal, faulty = synthetic_pump()
+            alarms = train(normal, settings=Settings(window_s=1))
+            pipeline.play(Programme(faulty, alarms, ["pump"]), pipeline.new_inlet(is_mock))
         stack.callback(_ignore_signals)
         _fact("Page", click.style(pipeline.page, underline=True), err=False)
         show = _show_lines if headless or not sys.stdout.isatty() else _show_table

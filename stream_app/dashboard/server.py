@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from aiohttp import web
 
@@ -60,14 +60,6 @@ def serve_page(
         api = stack.enter_context(closing(Api(hub)))
         stack.enter_context(_serving(_application(api, token), listener))
         yield hub
-
-
-@contextmanager
-def open_page(connection: Any, folder: Path, port: int) -> Iterator[str]:
-    from stream_app.dashboard.watching import watch_kafka
-
-    with watch_kafka(connection, folder, port=port) as hub:
-        yield hub.address
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -2,48 +2,43 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Sequence
+from itertools import pairwise
 
-from features.arrays import Array
+import numpy as np
+
 from stream_app.errors import StridulaError
-from stream_app.model.inputs import Example, Span
-from stream_app.synthetic import SPECIES, cricket_song
+from stream_app.model.inputs import Example, Sound, Span
+from stream_app.synthetic import SPECIES, cricket_song, pump_readings
 
-_RATE = 44_100
+ALARM = "a fault"
+_RATE = 16_000  # enough for these songs, and quick to learn from
 _ONE_IN = 5
 
-Split = tuple[list[Example], list[Example]]
+type Split = tuple[list[Example], list[Example]]
 
 
-@dataclass(frozen=True)
-class SyntheticSong:
-    """An `inputs.Audio` that is made when it is read."""
+def synthetic_songs() -> Split:
+    """Solos to learn from; solos and duets to play. Each seed stands for another animal."""
 
-    species: str
-    seed: int
-    frames: int
-    rate: float = _RATE
-    start: datetime | None = None
-
-    def blocks(self, first: int = 0, stop: int | None = None) -> Iterator[Array]:
-        yield cricket_song(self.species, self.frames / _RATE, _RATE, self.seed)[first:stop, None]
-
-
-def synthetic_split() -> Split:
-    """Songs to learn from and songs to play. Each seed stands for another animal."""
-
-    def songs(seconds_by_seed: dict[int, int]) -> list[Example]:
-        return [
-            Example(name, SyntheticSong(species, seed, seconds * _RATE), (Span(species),), name)
-            for species in SPECIES
-            for seed, seconds in seconds_by_seed.items()
-            for name in [f"{species} {seed}"]
-        ]
+    def song(seconds: int, seed: int, *species: str) -> Example:
+        voices = [cricket_song(name, seconds, _RATE, seed) for name in species]
+        samples, name = np.mean(voices, axis=0), f"{' and '.join(species)} {seed}"
+        return Example(name, Sound(samples, _RATE), tuple(map(Span, species)), name)
 
     # Unequal lengths keep the stations from all changing their song at once.
-    return songs(dict.fromkeys(range(5), 4)), songs({5: 7, 6: 9, 7: 10})
+    solos = [song(7 + place % 2, 5, name) for place, name in enumerate(SPECIES)]
+    duets = [song(9 + n % 2, 6 + n, *two) for n, two in enumerate(pairwise(SPECIES + SPECIES[:1]))]
+    return [song(3, seed, name) for name in SPECIES for seed in range(4)], solos + duets
+
+
+def synthetic_pump() -> Split:
+    """Normal running to learn from, and a fault to play."""
+    spans = Span("normal", 0, 3), Span(ALARM, 3, 7), Span("normal", 7, 10)
+    return (
+        [Example(f"{n}", pump_readings(30, n), (Span("normal"),), f"{n}") for n in range(3)],
+        [Example("fault", pump_readings(10, 3, (3, 7)), spans, "fault")],
+    )
 
 
 def hold_out(examples: Sequence[Example]) -> Split:

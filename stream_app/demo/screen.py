@@ -6,7 +6,8 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from stream_app.demo.score import Score, Station, Verdict
+from stream_app.demo.score import Score, Station, Verdict, heard_in
+from stream_app.model.results import UNKNOWN, Result
 
 _COLOURS = {
     Verdict.RIGHT: "green",
@@ -20,12 +21,10 @@ _WIDEST = 110
 
 
 def plain_line(station: Station) -> str:
-    result = station.result
-    assert result is not None
+    assert station.result is not None
     return (
-        f"{station.name:<8} playing {_shown(station.truth or '(no label)')}, "
-        f"heard {_shown(result.label)}: {station.verdicts[-1]} "
-        f"({_shown(result.top)} {result.memberships[result.top]:.2f})"
+        f"{station.name:<8} playing {_playing(station)}, "
+        f"heard {_heard(station.result)}: {station.verdicts[-1]}"
     )
 
 
@@ -38,13 +37,13 @@ class Screen:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         stations = self._score.stations.values()
-        room = (console.height - _LINES_AROUND) // len(stations)
+        room = (console.height - _LINES_AROUND) // max(len(stations), 1)
         width = min(options.max_width, _WIDEST)
         name_width = (width - 26) * 9 // 20
         table = Table(box=None, width=width, header_style="dim", pad_edge=False)
         table.add_column("STATION", width=7, style="bold")
-        table.add_column("PLAYING, HEARD", width=name_width + 2, no_wrap=True)
-        table.add_column("MEMBERSHIPS", width=name_width, no_wrap=True)
+        table.add_column("PLAYING, HEARD", width=name_width + 8, no_wrap=True)
+        table.add_column("CLASSES", width=max(name_width - 6, 10), no_wrap=True)
         table.add_column(ratio=1)
         table.add_column(width=4)
         for station in stations:
@@ -72,18 +71,31 @@ def _rows(station: Station, width: int) -> list[list[Text | Bar]]:
         rows[0][1] = Text("♪ …", "dim")
         return rows
     verdict = station.verdicts[-1]
-    rows[0][1] = Text(f"♪ {_shown(station.truth or '(no label)')}")
-    rows[1][1] = Text(f"{_MARKS[verdict]} {_shown(result.label)}", f"bold {_COLOURS[verdict]}")
+    rows[0][1] = Text(f"♪ {_playing(station)}")
+    rows[1][1] = Text(f"{_MARKS[verdict]} {_heard(result)}", f"bold {_COLOURS[verdict]}")
     if verdict is Verdict.UNSCORED and station.truth:
-        rows[1][1] = Text(f"{_MARKS[verdict]} the sound is changing", _COLOURS[verdict])
+        rows[1][1] = Text(f"{_MARKS[verdict]} it is changing", _COLOURS[verdict])
     history = list(station.verdicts)[-width:]
     rows[2][1] = Text.assemble("  ", *(("━", _COLOURS[past]) for past in history))
-    ranked = sorted(result.memberships.items(), key=lambda pair: -pair[1])
+    # Memberships add up to 1, so classes that are present together show their confidences.
+    degrees = result.memberships | result.present
+    if result.departure is not None:
+        degrees = {"departure": result.departure}
+    ranked = sorted(degrees.items(), key=lambda pair: -pair[1])
     for row, (name, degree) in zip(rows[:3], ranked, strict=False):
-        style = "" if name == result.top else "dim"
-        bar = Bar(1, 0, degree, color="green" if name == station.truth else "blue")
-        row += [Text(_shown(name), style), bar, Text(f"{degree:.2f}", style)]
+        style = "" if name in result.present else "dim"
+        bar = Bar(1, 0, degree, color="green" if name in station.truth else "blue")
+        row += [Text(_shown(name), style), bar, Text(f"{degree:.2f}"[:4], style)]
     return rows
+
+
+def _playing(station: Station) -> str:
+    return _shown(" + ".join(station.truth) or "(no label)")
+
+
+def _heard(result: Result) -> str:
+    names = " + ".join(heard_in(result)) or UNKNOWN
+    return _shown(f"{names} ({', '.join(result.departing)})" if result.departing else names)
 
 
 def _shown(name: str) -> str:

@@ -22,7 +22,9 @@ from stream_app.errors import InputError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.sender import DeliveryError, Sender
 from stream_app.model.inputs import Example, Readings
+from stream_app.model.model import Model
 from stream_app.model.results import Result
+from stream_app.training.excerpts import Timeline
 
 # Each of these falls into its own partition of the mock cluster, which keeps only 5 MiB of one.
 STATIONS = ("meadow", "hedge", "orchard", "wood")
@@ -39,32 +41,39 @@ class Clip(NamedTuple):
 
 
 class Truth(NamedTuple):
-    """The label at the middle of a window. `is_mixed` if the T-step still holds the clip before."""
+    """The classes in the middle of a window. `is_mixed` if the result rests on others too."""
 
-    label: str | None
+    labels: tuple[str, ...]
     is_mixed: bool = False
 
 
 class Programme:
-    """Plays examples one after another, and remembers what each run held."""
+    """Has its stations play examples one after another, and remembers what each run held."""
 
-    def __init__(self, examples: Sequence[Example], window_s: float, history_s: float) -> None:
+    def __init__(self, examples: Sequence[Example], model: Model, stations: Sequence[str]) -> None:
+        self.model, self.stations = model, stations
         self.runs: dict[str, list[Clip]] = defaultdict(list)
         self._order = random.Random(0).sample(examples, len(examples))
-        self._length_s = max(CLIP_S, CLIP_WINDOWS * window_s)
-        self._history_s = history_s
+        self._length_s = max(CLIP_S, CLIP_WINDOWS * model.window_s)
 
     def truth(self, result: Result) -> Truth:
-        clips = self.runs[result.run or ""]
+        model, clips = self.model, self.runs[result.run or ""]
         number = max(bisect_left(clips, result.end_s, key=lambda clip: clip.start_s) - 1, 0)
         start_s, example, from_s = clips[number]
-        middle = (result.start_s + result.end_s) / 2 - start_s + from_s
-        labels = (
-            span.label
-            for span in example.spans
-            if span.start_s is None or span.end_s is None or span.start_s <= middle < span.end_s
-        )
-        return Truth(next(labels, None), number > 0 and result.start_s - self._history_s < start_s)
+
+        def between(first_s: float, last_s: float) -> tuple[str, ...]:
+            spans = Timeline(example.spans).overlapping(
+                first_s + from_s - start_s, last_s + from_s - start_s
+            )
+            return tuple(
+                sorted({example.spans[n].label for n in spans if not example.spans[n].absent})
+            )
+
+        earliest_s = result.start_s - (model.span - 1) * model.hop_s
+        rim_s = (model.window_s - model.hop_s) / 2
+        labels = between(result.start_s + rim_s, result.end_s - rim_s)
+        changing = not model.is_audio and labels != between(earliest_s, result.end_s)
+        return Truth(labels, changing or (number > 0 and earliest_s < start_s))
 
     def play(self, feed: Feed, place: float) -> None:
         """Begin at `place`, from 0 to 1, in the order, and go round until the feed is stopped."""
@@ -111,9 +120,9 @@ def playing(connection: Connection, programme: Programme) -> Iterator[None]:
     stop = threading.Event()
     with Sender(connection, patience_s=10) as sender:
         try:
-            for number, name in enumerate(STATIONS):
+            for number, name in enumerate(programme.stations):
                 feed = Feed(sender, name, SourceSettings(source=name, speed=1), stop)
-                place = number / len(STATIONS)
+                place = number / len(programme.stations)
                 threading.Thread(target=programme.play, args=(feed, place), daemon=True).start()
             yield
         finally:
@@ -125,4 +134,4 @@ def _rate(example: Example) -> float | None:
 
 
 def _first_label_s(example: Example) -> float:
-    return min(span.start_s or 0 for span in example.spans)
+    return min((span.start_s or 0 for span in example.spans), default=0)

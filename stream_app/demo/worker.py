@@ -15,7 +15,9 @@ _STOP_S = 6
 
 
 @contextmanager
-def worker_process(model_path: Path, connection: Connection) -> Iterator[Callable[[], None]]:
+def worker_process(
+    model_path: Path, connection: Connection, outlet: str
+) -> Iterator[Callable[[], None]]:
     """Run a worker in the group named after the prefix. The yielded call raises if it has died."""
     # The user's own STRIDULA_GROUP or STRIDULA_OUTPUT_PREFIX would lead into production.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("STRIDULA_")}
@@ -23,10 +25,10 @@ def worker_process(model_path: Path, connection: Connection) -> Iterator[Callabl
         if value is not None:
             environment[f"STRIDULA_{name.upper()}"] = str(value)
     command = [sys.executable, "-P", "-m", "stream_app", "worker", str(model_path)]
-    log_path = model_path.with_name("worker.log")
+    log_path = model_path.with_suffix(".log")
     with log_path.open("wb") as log:
         process = subprocess.Popen(
-            [*command, "--group", connection.prefix, "--no-metrics"],
+            [*command, "--group", connection.prefix, "--output-prefix", outlet, "--no-metrics"],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
