@@ -1,6 +1,9 @@
 """Accuracy of the default model, trained anew for each of the manifests' folds."""
 
+import ast
+import subprocess
 import sys
+import tempfile
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +18,7 @@ from stream_app.evaluation import metrics
 from stream_app.evaluation.events import EventScore, detected_events, labelled_events, score_events
 from stream_app.model.inputs import Sound
 from stream_app.training.learn import Settings, train
+from tests.support.environment import SHARED
 
 RATE = 44_100
 
@@ -87,7 +91,7 @@ def insects():
         false_alarms.append(sum(len(list(replay(model, part, "", "event"))) for part in hour))
 
     found = {name: np.array(values) for name, values in found.items()}
-    show("insects, per file", f"{found['right'].mean():.1%}", ">= 76%")
+    show("insects, per file", f"{found['right'].mean():.1%}", ">= 78%")
     for name in changes:
         show(f"  {name}", f"{found[name].mean():.1%}")
     show("  given a species", f"{found['named'].mean():.1%}", ">= 85%")
@@ -144,7 +148,7 @@ def few_examples():
 def esc10():
     splits = folds(support.decoded("esc10"))
     hits = [hit for training, test in splits for hit in right(train(training), test)]
-    show("esc10, per file", f"{np.mean(hits):.1%}", ">= 91%")
+    show("esc10, per file", f"{np.mean(hits):.1%}", ">= 94%")
 
 
 def finch():
@@ -179,7 +183,61 @@ def smartwatch():
     show("smartwatch, per window, before the T-step", f"{np.mean(hits):.1%}", ">= 87%")
 
 
-PARTS = (insects, lower_rates, few_examples, esc10, finch, smartwatch)
+def script(name, *arguments):
+    """Run one of the shared folder's scripts, and give what it prints."""
+    if not (SHARED / name).exists():
+        sys.exit(f"The detection figures need {SHARED / name}; see docs/accuracy.md.")
+    command = [sys.executable, SHARED / name, *arguments]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def scored(title, wanted, *arguments):
+    """Through the command line, at default settings, over the manifest's folds."""
+    for name, figure in ast.literal_eval(script("score.py", *arguments)).items():
+        target = f">= {wanted[name]}" if name in wanted else ""
+        show(f"{title}: {name}", f"{figure:.3f}", target)
+
+
+def manifest(name):
+    return support.data_set(name) / "manifest.csv"
+
+
+def choruses():
+    with tempfile.TemporaryDirectory() as folder:
+        script("chorus.py", manifest("insects"), folder)
+        arguments = Path(folder, "manifest.csv"), "--train", manifest("insects")
+        scored("synthetic choruses of insects", {"file_f1": 0.75, "file_map": 0.82}, *arguments)
+
+
+def nips4b():
+    tags = manifest("nips4b")
+    scored("nips4b, from tags", {"file_f1": 0.52, "file_map": 0.56}, tags)
+    wanted = {"file_f1": 0.58, "file_map": 0.59, "file_auc": 0.925}
+    scored("nips4b, from times", wanted, tags, "--train", tags.with_name("timed.csv"))
+
+
+def calls():
+    for name, least in {"piha": 0.65, "donana": 0.72, "bats": 0.8, "finch": 0.98}.items():
+        scored(name, {"event_f1": least}, manifest(name))
+    scored("piha, half the calls marked", {"event_f1": 0.58}, manifest("piha"), "--marked", "0.5")
+
+
+def other_sites():
+    """Models of all of one set, on recordings that hold none of their classes."""
+    model, elsewhere = train(support.examples("piha")), support.examples("nips4b")
+    hours = sum(e.source.frames / e.source.rate for e in elsewhere) / 3600
+    false = sum(len(detected_events(model, example)) for example in elsewhere)
+    show("a piha model on nips4b: false detections an hour", f"{false / hours:.1f}", "<= 6")
+    model, elsewhere = train(support.examples("insects")), ["piha", "donana"]
+    labels = [verdict(model, e.source).label for name in elsewhere for e in support.examples(name)]
+    share = labels.count("unknown") / len(labels)
+    show("an insects model on piha and donana: files called unknown", f"{share:.1%}", ">= 95%")
+
+
+PARTS = (
+    *(insects, lower_rates, few_examples, esc10, finch, smartwatch),
+    *(choruses, nips4b, calls, other_sites),
+)
 
 
 def main(names=()):
