@@ -32,13 +32,11 @@ def train(data: Data, output: Path, settings: Settings) -> None:
     DATA is a folder of class folders, a manifest, or recordings with label tables beside them.
     The window and the T-step follow the labels unless they are given.
     """
-    from stream_app.model.envelope import is_archive
-    from stream_app.model.overview import held_out_lines, outline
+    from stream_app.model.overview import held_out_lines, lacks_site, outline
     from stream_app.model.store import save_model
     from stream_app.training import learn
 
-    if output.is_file() and output.stat().st_size and not is_archive(output):
-        raise StridulaError(f"{output} exists and is not a model; give -o another name")
+    check_model_output(output)
     examples = data.load()
     counts = Counter(
         f"not {label}" if absent else label
@@ -58,3 +56,15 @@ def train(data: Data, output: Path, settings: Settings) -> None:
             f"Note: {higher} recordings reach above the {model.rate / 2:g} Hz that the model hears."
         )
     say("\n".join([f"Wrote {output}: {outline(model)}.", *held_out_lines(model)]))
+    if lacks_site(examples):
+        say(
+            "Note: the model has heard none of your site without these classes, so it may report "
+            "other sounds. Add a few minutes from your recorders as the class background."
+        )
+
+
+def check_model_output(output: Path) -> None:
+    from stream_app.model.envelope import is_archive
+
+    if output.is_file() and output.stat().st_size and not is_archive(output):
+        raise StridulaError(f"{output} exists and is not a model; give -o another name")

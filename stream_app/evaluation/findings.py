@@ -5,42 +5,64 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from features.arrays import Bools, Ints
-from stream_app.evaluation import metrics, suspects
+from features.arrays import Bools, Floats, Ints
+from stream_app.evaluation import detection, metrics, suspects
+from stream_app.evaluation.events import EventScore, labelled_events, score_events
 from stream_app.evaluation.text import by_top
-from stream_app.evaluation.trial import Trial
+from stream_app.evaluation.thresholds import thresholds_for
+from stream_app.evaluation.trial import Trial, best_own
 from stream_app.evaluation.validation import Validation
 from stream_app.fusion.combiner import HeldOut
-from stream_app.fusion.ranking import find_redundancy, oracle_accuracy, top_n_accuracy
-from stream_app.model.overview import facts
+from stream_app.fusion.ranking import TOPS, find_redundancy
+from stream_app.fusion.ties import top_n_hits
+from stream_app.model.inputs import is_background
+from stream_app.model.model import Model
+from stream_app.model.overview import fusion_name
 from stream_app.training.calibrating import group_weights
 
 
-def findings(validation: Validation) -> dict[str, Any]:
-    model, trial, examples = validation.model, validation.trial, validation.examples
+def findings(validation: Validation, precision: float | None = None) -> dict[str, Any]:
+    """The keys on naming are left out if no label is a class of the model's."""
+    model, recordings = validation.model, validation.recordings
+    labels = {span.label for one in recordings for span in one.example.spans if not span.absent}
+    events = EventScore.total(
+        score_events(one.events, labelled)
+        for one in recordings
+        if (labelled := [e for e in labelled_events(one.example) if e.label in one.truths])
+    )
+    found = {
+        "folds": validation.folds,
+        "recordings": len(recordings),
+        "groups": len({one.example.group for one in recordings}),
+        "fusion": fusion_name(model),
+        "other_labels": sorted(n for n in labels - set(model.classes) if not is_background(n)),
+        "detection": detection.detection_figures(recordings)
+        | {"curves": detection.curves(recordings), "steps": detection.steps(recordings)},
+        "events": events.figures() if events.labelled else None,
+    }
+    if precision:
+        found |= {"precision": precision, "thresholds": thresholds_for(precision, recordings)}
+    return found | (_naming(Trial.join(validation.trials), model) if validation.trials else {})
+
+
+def _naming(trial: Trial, model: Model) -> dict[str, Any]:
     clips, windows = trial.clips, trial.windows
-    tops = clips.memberships.argmax(axis=1)
-    right = tops == clips.labels
-    ranks = _rank_tables(trial, model.features)
+    right, ranks = clips.tops == clips.labels, _rank_tables(trial, model.features)
     return {
         "accuracy": round(float(right.mean()), 6),
         "combiners": {name: row["top1"] for name, row in ranks["combiners"].items()},
-        "fusion": facts(model)["fusion"],
-        "folds": validation.folds,
-        "groups": len(np.unique(clips.groups)),
         "per_file": _accuracy(right, clips.groups),
-        "per_window": _accuracy(windows.integrated == windows.labels, windows.groups),
-        "per_window_before_t_step": _accuracy(windows.alone == windows.labels, windows.groups),
-        **_by_class(clips.labels, tops, model.classes),
+        "per_window": _accuracy(windows.integrated, windows.groups),
+        "per_window_before_t_step": _accuracy(windows.alone, windows.groups),
+        **_by_class(clips.labels, clips.tops, model.classes),
         "named": float(clips.named.mean()),
         "calibration_error": metrics.calibration_error(clips.confidence, right),
         "confidence_auroc": metrics.ranking_power(clips.confidence, right),
         "reliability": metrics.reliability(clips.confidence, right)[:, :2].tolist(),
-        "events": validation.events.figures() if validation.events.labelled else None,
         "top_n": ranks,
         **_redundancy(trial, model.features),
-        "mislabelled": suspects.mislabelled(clips, examples, model.classes),
-        "duplicated": suspects.duplicated(clips, examples),
+        "mislabelled": suspects.mislabelled(clips, model.classes),
+        "duplicated": suspects.duplicated(clips),
     }
 
 
@@ -67,24 +89,23 @@ def _by_class(labels: Ints, tops: Ints, classes: tuple[str, ...]) -> dict[str, A
 
 
 def _rank_tables(trial: Trial, features: tuple[str, ...]) -> dict[str, dict[str, dict[str, float]]]:
-    profiles, labels = trial.clips.profiles, trial.clips.labels
-    tables = {
-        "features": dict(zip(features, map(by_top, top_n_accuracy(profiles, labels)), strict=True))
-    }
+    def hits(scores: Floats) -> Floats:
+        return top_n_hits(scores, best_own(scores, trial.clips.own), TOPS)
+
+    members = np.array(list(map(hits, trial.clips.profiles.swapaxes(0, 1))))
+    tables = {"features": dict(zip(features, map(by_top, members.mean(axis=1)), strict=True))}
     for (family, name), scores in trial.alternatives.items():
-        tables.setdefault(family, {})[name] = by_top(top_n_accuracy(scores, labels))
-    return tables | {"oracle": {"best feature": by_top(oracle_accuracy(profiles, labels))}}
+        tables.setdefault(family, {})[name] = by_top(hits(scores).mean(axis=0))
+    return tables | {"oracle": {"best feature": by_top(members.max(axis=0).mean(axis=0))}}
 
 
 def _redundancy(trial: Trial, features: tuple[str, ...]) -> dict[str, Any]:
     """The joint member repeats all the others, so it is left out of the question."""
-    windows = trial.windows
-    if windows.profiles.shape[2] < 2:
+    profiles, labels, names = trial.sample
+    if profiles.shape[2] < 2:
         return {"redundant": {}, "wald": {}, "wald_note": "there is only one class"}
-    weights = group_weights(windows.groups)
-    found = find_redundancy(
-        HeldOut(windows.profiles[:, :-1], windows.labels, windows.groups, weights)
-    )
+    groups = np.unique(names, return_inverse=True)[1]
+    found = find_redundancy(HeldOut(profiles[:, :-1], labels, groups, group_weights(groups)))
     wald = (
         zip(features, found.wald.weights, found.wald.p_values, strict=False) if found.wald else ()
     )

@@ -1,11 +1,13 @@
 """Figures for a set of decisions."""
 
 import numpy as np
+from scipy.special import betaincinv
 
 from features.arrays import Bools, Floats, Ints
 
 _RESAMPLES = 1000
 _BINS = 10
+_FEWEST_GROUPS = 5  # fewer cannot show how much groups differ, so each counts as one decision
 
 
 def interval(right: Bools, groups: Ints) -> tuple[float, float]:
@@ -24,6 +26,23 @@ def interval(right: Bools, groups: Ints) -> tuple[float, float]:
     half = np.sqrt(pseudo * share * (1 - share) + pseudo**2 / 4)
     centre = share + pseudo / 2
     return float((centre - half) / (1 + pseudo)), float((centre + half) / (1 + pseudo))
+
+
+def share_interval(right: Floats, wrong: Floats) -> tuple[float, float]:
+    """A 95% interval for the share that is right, from each group's counts.
+
+    It is Clopper and Pearson's, on fewer decisions where those of a group are alike (Korn and
+    Graubard's effective sample size).
+    """
+    sizes = right + wrong
+    total, groups = sizes.sum(), np.count_nonzero(sizes)
+    share = right.sum() / max(total, 1)
+    count = total if groups >= _FEWEST_GROUPS else groups
+    if groups > 1 and (spread := np.sum((right - share * sizes) ** 2)) > 1e-9:
+        count = min(count, share * (1 - share) * total**2 / spread * (groups - 1) / groups)
+    good, bad = share * count, (1 - share) * count
+    low = betaincinv(good, bad + 1, 0.025) if good else 0
+    return float(low), float(betaincinv(good + 1, bad, 0.975) if bad else 1)
 
 
 def reliability(confidence: Floats, right: Bools) -> Floats:

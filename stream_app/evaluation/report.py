@@ -18,23 +18,11 @@ def report_page(found: text.Findings, model: Model) -> str:
         lstrip_blocks=True,
     )
     environment.filters["percent"] = "{:.1%}".format
-    ranks = found["top_n"]
-    strongest = next(iter(text.best_first(dict(list(ranks["features"].items())[:-1]))))
-    curves = {
-        "oracle": ranks["oracle"]["best feature"],
-        found["fusion"]: ranks["combiners"][found["fusion"]],
-        **{
-            name: ranks["combiners"][name]
-            for name in ("mean", "borda")
-            if name in ranks["combiners"]
-        },
-        f"{strongest} alone": ranks["features"][strongest],
-    }
     return environment.get_template("report.html").render(
         found=found,
         text=text,
         tops=TOPS,
-        curves=curves,
+        curves=_rank_curves(found) if "top_n" in found else {},
         features=model.features,
         columns=(*model.classes, NO_CLASS),
         templates=dict(
@@ -45,3 +33,18 @@ def report_page(found: text.Findings, model: Model) -> str:
             )
         ),
     )
+
+
+def _rank_curves(found: text.Findings) -> dict[str, dict[str, float]]:
+    ranks = found["top_n"]
+    strongest = next(iter(text.best_first(dict(list(ranks["features"].items())[:-1]))))
+    return {
+        "oracle": ranks["oracle"]["best feature"],
+        found["fusion"]: ranks["combiners"][found["fusion"]],
+        **{
+            name: ranks["combiners"][name]
+            for name in ("mean", "borda")
+            if name in ranks["combiners"]
+        },
+        f"{strongest} alone": ranks["features"][strongest],
+    }

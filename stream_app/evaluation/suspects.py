@@ -1,28 +1,24 @@
 """Recordings that deserve a second listen."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from stream_app.classifiers.neighbours import nearest
 from stream_app.evaluation.trial import Clips
-from stream_app.model.inputs import Example
 
 _SURE = 0.9
 _TWIN_DISTANCE = 0.002  # mean squared difference of standardised features; unrelated clips have 2
 _NEIGHBOURS = 4
 
 
-def mislabelled(
-    clips: Clips, examples: Sequence[Example], classes: tuple[str, ...]
-) -> list[dict[str, Any]]:
+def mislabelled(clips: Clips, classes: tuple[str, ...]) -> list[dict[str, Any]]:
     """Clips that a model which never saw them confidently takes for another class."""
-    tops = clips.memberships.argmax(axis=1)
+    tops = clips.tops
     rows = np.flatnonzero((tops != clips.labels) & (clips.confidence >= _SURE))
     return [
         {
-            "recording": _name(clips, examples, row),
+            "recording": str(clips.names[row]),
             "label": classes[clips.labels[row]],
             "seems": classes[tops[row]],
             "confidence": round(float(clips.confidence[row]), 4),
@@ -31,7 +27,7 @@ def mislabelled(
     ]
 
 
-def duplicated(clips: Clips, examples: Sequence[Example]) -> list[dict[str, Any]]:
+def duplicated(clips: Clips) -> list[dict[str, Any]]:
     """Clips of different recordings whose features are all but the same."""
     standard = clips.vectors / (clips.vectors.std(axis=0) + 0.01)
     others, squared = nearest(standard, standard, _NEIGHBOURS)
@@ -43,15 +39,9 @@ def duplicated(clips: Clips, examples: Sequence[Example]) -> list[dict[str, Any]
     }
     return [
         {
-            "recordings": [_name(clips, examples, a), _name(clips, examples, b)],
+            "recordings": [str(clips.names[a]), str(clips.names[b])],
             "same_label": bool(clips.labels[a] == clips.labels[b]),
             "same_group": bool(clips.groups[a] == clips.groups[b]),
         }
         for _, (a, b) in sorted(pairs.items())
     ]
-
-
-def _name(clips: Clips, examples: Sequence[Example], row: int) -> str:
-    example: Example = examples[clips.examples[row]]
-    start_s = example.spans[clips.spans[row]].start_s
-    return example.name if start_s is None else f"{example.name} at {start_s:g} s"

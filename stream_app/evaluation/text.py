@@ -1,13 +1,15 @@
 """The findings of `evaluate`, in sentences and terminal tables."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
 from features.arrays import Floats
 from stream_app.fusion.ranking import TOPS
+from stream_app.model.results import UNKNOWN
 
 FAMILIES = {
-    "features": "Feature alone",
+    "features": "k-NN alone",
     "combiners": "Combiner (D-step)",
     "integration": "T-step rule",
     "orders": "Order of the steps",
@@ -18,15 +20,111 @@ _ACCURACIES = {
     "per_window": "Per window",
     "per_window_before_t_step": "Before the T-step",
 }
-_MOST_SUSPECTS = 15
+_MOST_SUSPECTS = 8
+_VERDICTS = {
+    "too few to tell": "Too few detections or groups to show it",
+    "not reached": "The precision was not reached",
+    "no labels": "Without a label to judge by",
+}
 
-Findings = dict[str, Any]
+type Findings = dict[str, Any]
+type Rows = list[tuple[str, ...]]
 
 
 def method(found: Findings) -> str:
-    size = f"{found['per_file']['count']:,} clips in {found['groups']:,} groups"
+    size = f"{found['recordings']:,} recordings in {found['groups']:,} groups"
     way = f"cross-validated over {found['folds']} folds" if found["folds"] else "on a trained model"
-    return f"{size}, {len(found['classes'])} classes, {way}"
+    if not found["other_labels"]:
+        return f"{size}, {way}."
+    role = "faults" if UNKNOWN in found["detection"]["classes"] else "none of its classes"
+    others = _few(found["other_labels"])
+    return f"{size}, {way}. It lacks these labels, which count as {role}: {others}."
+
+
+def _few(names: list[str]) -> str:
+    return ", ".join(names[:20]) + f" and {len(names) - 20} more" * (len(names) > 20)
+
+
+def _shown(value: float | None, style: str = ".1%") -> str:
+    return "-" if value is None else format(value, style)
+
+
+def _precision(row: Findings) -> tuple[str, str]:
+    low, high = row["precision_interval"]
+    return _shown(row["precision"]), f"{low:.0%} to {high:.0%}" if row["precision"] else "-"
+
+
+def class_name(label: str) -> str:
+    return "(alarms)" if label == UNKNOWN else label
+
+
+def detection_tables(found: Findings) -> dict[str, Rows]:
+    """By title; the first row of each is its header."""
+    detection = found["detection"]
+    classes = [*detection["classes"].items(), ("All classes", detection["all"])]
+    tables: dict[str, Rows] = {
+        f"Detections in {detection['all']['hours'] * 60:,.1f} minutes": [
+            ("Class", "Labels", "Precision", "95% interval", "Recall", "False an hour"),
+            *(
+                (
+                    class_name(name),
+                    str(row["labelled"]),
+                    *_precision(row),
+                    _shown(row["recall"]),
+                    _shown(row["false_per_hour"], ",.1f"),
+                )
+                for name, row in classes
+            ),
+        ]
+    }
+    if "thresholds" in found:
+        tables[f"Thresholds for a precision of {found['precision']:g}"] = [
+            ("Class", "Threshold", "Precision", "95% interval", "Recall", "was", "Verdict"),
+            *(
+                (
+                    name,
+                    f"{row['threshold']:g}",
+                    *_precision(row),
+                    _shown(row["recall"]),
+                    _shown(detection["classes"][name]["recall"]),
+                    row["verdict"],
+                )
+                for name, row in found["thresholds"].items()
+            ),
+        ]
+    if detection["steps"]:
+        tables["What each row and step of the detector adds"] = [
+            ("Detector", "Best F1", "Change", "Labels"),
+            *(
+                (name, f"{row['f1']:.1%}", f"{row['change']:+.1%}", str(row["labelled"]))
+                for name, row in detection["steps"].items()
+            ),
+        ]
+    return tables
+
+
+def advice(found: Findings) -> Iterator[str]:
+    """Where the wanted precision is in doubt, and the options that set the thresholds."""
+    rows = found.get("thresholds", {})
+    for verdict, words in _VERDICTS.items():
+        if names := [name for name, row in rows.items() if row["verdict"] == verdict]:
+            yield f"{words}: {_few(names)}."
+    if rows:
+        yield "Store the thresholds with -o MODEL, or give these options to any command:"
+        yield " ".join(
+            f"--threshold {shlex.quote(f'{n}={r["threshold"]:g}')}" for n, r in rows.items()
+        )
+
+
+def mistakes(found: Findings) -> dict[str, list[str]]:
+    return {
+        title: [
+            f"{one['recording']} at {one['start_s']:g} to {one['end_s']:g} s: "
+            f"{class_name(one['label'])} ({one['confidence']:.2f})"
+            for one in found["detection"][key]
+        ]
+        for key, title in (("misses", "Worst misses"), ("false_alarms", "Worst false alarms"))
+    }
 
 
 def headlines(found: Findings) -> Iterator[tuple[str, str, str]]:
@@ -42,7 +140,7 @@ def headlines(found: Findings) -> Iterator[tuple[str, str, str]]:
     yield "Calibration error", f"{found['calibration_error']:.3f}", remark
     if events := found["events"]:
         remark = f"precision {events['precision']:.1%}, recall {events['recall']:.1%}"
-        yield "Event F1", f"{events['f1']:.1%}", remark
+        yield "Event F1, exact times", f"{events['f1']:.1%}", remark
 
 
 def redundancy(found: Findings) -> str:
@@ -77,21 +175,31 @@ def best_first(rows: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]
 
 
 def lines(found: Findings) -> Iterator[str]:
-    width = max(22, *map(len, found["classes"]))
+    """What most users came for is last, where a terminal leaves it in view."""
     yield method(found)
+    lists = mistakes(found)
+    if "accuracy" in found:
+        width = max(22, *map(len, found["classes"]))
+        yield "\nNaming clips by the k-NNs alone"
+        for family, title in FAMILIES.items():
+            yield from table(title, best_first(found["top_n"][family]), width)
+        yield f"\n{redundancy(found)}\n\nNaming {found['per_file']['count']:,} clips\n"
+        for name, figure, remark in headlines(found):
+            yield f"{name:{width}}{figure:>10}  {remark}"
+        yield from table("Class", found["classes"], width)
+        lists = suspicions(found) | lists
     yield ""
-    for name, figure, remark in headlines(found):
-        yield f"{name:{width}}{figure:>10}  {remark}"
-    yield from table("Class", found["classes"], width)
-    for family, title in FAMILIES.items():
-        yield from table(title, best_first(found["top_n"][family]), width)
-    yield ""
-    yield redundancy(found)
-    for title, items in suspicions(found).items():
-        yield f"{title}: {len(items) or 'none'}"
+    for title, items in lists.items():
+        yield f"{title}:{'' if items else ' none'}"
         yield from (f"  {item}" for item in items[:_MOST_SUSPECTS])
         if len(items) > _MOST_SUSPECTS:
             yield "  and more, in --json and --report"
+    for title, rows in detection_tables(found).items():
+        yield f"\n{title}\n"
+        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        for name, *cells in rows:
+            yield "  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)])
+    yield from (f"\n{line}" for line in advice(found))
 
 
 def table(

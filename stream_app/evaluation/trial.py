@@ -1,121 +1,159 @@
-"""One model, and every alternative to its D-step and T-step, tried on windows it has not seen."""
+"""How a model names the clips of one recording, and how its k-NNs would with other methods."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
-from features.arrays import Bools, Floats, Ints
-from stream_app.fusion.combiner import Combiner, HeldOut
-from stream_app.fusion.registry import COMBINERS, MEMBERSHIP_COMBINERS
+from features.arrays import Array, Bools, Floats, Ints
+from stream_app.evaluation.listening import Hearing
+from stream_app.fusion.combiner import Combiner
+from stream_app.fusion.registry import MEMBERSHIP_COMBINERS
 from stream_app.fusion.rows import normalise
-from stream_app.model.model import Model
-from stream_app.model.overview import facts
-from stream_app.temporal.rules import RULES, integrate, sum_by, sum_in_clips
-from stream_app.training.calibrating import fit_sharpness
-from stream_app.training.table import WindowTable
+from stream_app.model.inputs import Example
+from stream_app.model.model import Model, sharpened
+from stream_app.temporal.rules import RULES, integrate, median_in_clips, sum_by, sum_in_clips
+
+_MOST_PROFILES = 200  # of one recording, for the tests of redundancy
 
 
-@dataclass(frozen=True)
-class Windows:
-    """One row per window, with its top class before and after the T-step."""
+class Windows(NamedTuple):
+    """One row per window of a clip: is its top class right, before and after the T-step?"""
 
-    labels: Ints
-    groups: Ints
+    groups: Array
+    alone: Bools
+    integrated: Bools
+
+
+class Sample(NamedTuple):
+    """Some of those windows, with their profiles."""
+
     profiles: Floats
-    alone: Ints
-    integrated: Ints
-
-
-@dataclass(frozen=True)
-class Clips:
-    """One row per labelled file or span. `profiles` and `vectors` are means over its windows."""
-
     labels: Ints
-    groups: Ints
-    examples: Ints
-    spans: Ints
-    memberships: Floats
+    groups: Array
+
+
+class Clips(NamedTuple):
+    """One row per tagged file or timed label. `profiles` and `vectors` are means over its windows.
+
+    `own` marks a clip's classes, and `labels` has the one of them that the model likes best.
+    """
+
+    names: Array
+    examples: Array
+    groups: Array
+    own: Bools
+    labels: Ints
+    tops: Ints
     confidence: Floats
     named: Bools
     profiles: Floats
     vectors: Floats
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     """`alternatives` maps a family and a name to each clip's scores under that method."""
 
     windows: Windows
+    sample: Sample
     clips: Clips
     alternatives: dict[tuple[str, str], Floats]
 
     @classmethod
-    def join(cls, trials: Sequence[Self]) -> Self:
-        def joined(parts: Sequence[Windows | Clips]) -> list[Floats]:
-            names = [field.name for field in fields(parts[0])]
-            return [np.concatenate([getattr(part, name) for part in parts]) for name in names]
-
+    def join(cls, trials: Sequence[Trial]) -> Trial:
+        *tables, scores = zip(*trials, strict=True)
         return cls(
-            Windows(*joined([trial.windows for trial in trials])),  # type: ignore[arg-type]
-            Clips(*joined([trial.clips for trial in trials])),  # type: ignore[arg-type]
-            {
-                key: np.concatenate([trial.alternatives[key] for trial in trials])
-                for key in trials[0].alternatives
-            },
+            *(type(parts[0])(*map(np.concatenate, zip(*parts, strict=True))) for parts in tables),
+            **{"alternatives": {k: np.concatenate([one[k] for one in scores]) for k in scores[0]}},
         )
 
 
-def try_model(model: Model, table: WindowTable, held_out: HeldOut | None) -> Trial:
-    """Other combiners are fitted on `held_out`, the profiles that the model's own learned from."""
-    run = _Run(model, table)
-    assessment = model.weigh(run.profiles, run.strangeness, table.levels)
-    recent = model.decide(
-        sum_in_clips(assessment.evidence, run.clips, model.span), model.window_calibration
+def best_own(scores: Floats, own: Bools) -> Ints:
+    return np.asarray(np.where(own, scores, -np.inf).argmax(axis=1))
+
+
+def try_model(
+    model: Model, example: Example, hearing: Hearing, combiners: dict[str, tuple[Combiner, float]]
+) -> Trial | None:
+    """`combiners` come with their sharpness. A recording without a clip has no trial."""
+    if not (found := _clips(model, example, hearing)):
+        return None
+    names, own, moments = zip(*found, strict=True)
+    classes, (profiles, evidence, votes, findings) = np.array(own), hearing.assessment
+    # A row is a window in a clip, and has those of its moments that the clip holds.
+    chosen, count = np.concatenate(moments), len(votes)
+    pairs = (
+        np.repeat(np.arange(len(names)), list(map(len, moments))) * count + hearing.owners[chosen]
     )
-    decided = model.decide(sum_by(assessment.evidence, run.clips), model.file_calibration)
-    weights = assessment.evidence[:, -1]
-    profiles = integrate(run.profiles, run.clips, weights)
-    first = table[np.unique(run.clips, return_index=True)[1]]
-    counts = np.bincount(run.clips)[:, None]
-    windows = Windows(
-        *(table.labels, table.groups, normalise(run.profiles[:, :, :-1]).astype(np.float32)),
-        *(assessment.votes.argmax(axis=1), recent.top),
+    pairs, firsts, owners = np.unique(pairs, return_index=True, return_inverse=True)
+    clips, rows = np.divmod(pairs, count)
+    part = hearing.assessment._replace(evidence=evidence[rows])
+    if model.detector and findings:
+        part = part._replace(findings=findings._replace(odds=findings.odds[chosen], owners=owners))
+        steady = median_in_clips(findings.odds, np.array([len(findings.odds)]), model.detector.span)
+        alone, recent = (
+            model.decide_by_odds(np.maximum.reduceat(odds[chosen], firsts), part.evidence).top
+            for odds in (findings.odds, steady)
+        )
+    else:
+        summed = sum_in_clips(part.evidence, clips, model.span)
+        alone, recent = votes[rows].argmax(1), model.decide(summed, model.window_calibration).top
+    decided = model.decide_whole(sum_by(model.whole_evidence(part), clips))
+    labels, profiles, weights = (
+        best_own(decided.memberships, classes),
+        profiles[rows],
+        evidence[rows, -1],
     )
-    clips = Clips(
-        *(first.labels, first.groups, first.examples, first.spans),
-        *(decided.memberships, decided.confidence, decided.labels >= 0),
-        *(normalise(profiles[:, :, :-1]), sum_by(table.vectors, run.clips) / counts),
-    )
-    alternatives = {("combiners", facts(model)["fusion"]): decided.memberships}
-    for rule in RULES:
-        alternatives["integration", rule] = run.memberships(replace(model, integration=rule))
-    alternatives["orders", "CDT"] = decided.memberships
-    alternatives["orders", "DCT"] = clips.profiles[:, -1]
-    alternatives["orders", "CTD"] = model.combiner.fuse(profiles)[:, :-1]
-    if held_out is not None:
-        for name, kind in COMBINERS.items():
-            if ("combiners", name) not in alternatives:
-                alternatives["combiners", name] = run.fused(
-                    name, kind.fit(held_out), held_out, weights
-                )
-    return Trial(windows, clips, alternatives)
+    means = integrate(profiles, clips, weights)
 
-
-class _Run:
-    """The C-step's output, which all alternatives share."""
-
-    def __init__(self, model: Model, table: WindowTable) -> None:
-        self.model, self.levels, self.clips = model, table.levels, table.clips()
-        self.profiles, self.strangeness = model.ensemble.assess(table.vectors)
-
-    def memberships(self, model: Model) -> Floats:
-        evidence = model.weigh(self.profiles, self.strangeness, self.levels).evidence
-        return model.decide(sum_by(evidence, self.clips), model.file_calibration).memberships
-
-    def fused(self, name: str, combiner: Combiner, held_out: HeldOut, weights: Floats) -> Floats:
+    def fused(name: str, combiner: Combiner, sharpness: float, rule: str) -> Floats:
         if name not in MEMBERSHIP_COMBINERS:
-            return sum_by(combiner.fuse(self.profiles)[:, :-1] * weights[:, None], self.clips)
-        sharpness = fit_sharpness(combiner, held_out)
-        return self.memberships(replace(self.model, combiner=combiner, sharpness=sharpness))
+            return sum_by(combiner.fuse(profiles)[:, :-1] * weights[:, None], clips)
+        return integrate(sharpened(combiner.fuse(profiles), sharpness), clips, weights, rule)[
+            :, :-1
+        ]
+
+    first = next(iter(combiners))
+    alternatives = {
+        **{("combiners", n): fused(n, *one, model.integration) for n, one in combiners.items()},
+        **{("integration", rule): fused(first, *combiners[first], rule) for rule in RULES},
+        ("orders", "DCT"): means[:, -1, :-1],
+        ("orders", "CTD"): model.combiner.fuse(means)[:, :-1],
+    }
+    alternatives["orders", "CDT"] = alternatives["combiners", first]
+    groups, some = (
+        np.full(len(rows), example.group),
+        slice(None, None, len(rows) // _MOST_PROFILES + 1),
+    )
+    return Trial(
+        Windows(groups, classes[clips, alone], classes[clips, recent]),
+        Sample(normalise(profiles[some, :, :-1]), labels[clips][some], groups[some]),
+        Clips(
+            *(np.array(names), np.full(len(names), example.name), groups[: len(names)], classes),
+            *(labels, decided.top, decided.confidence, decided.labels >= 0),
+            normalise(means[:, :, :-1]),
+            sum_by(hearing.vectors[rows], clips) / np.bincount(clips)[:, None],
+        ),
+        alternatives,
+    )
+
+
+def _clips(model: Model, example: Example, hearing: Hearing) -> list[tuple[str, Bools, Ints]]:
+    """Each one's name, classes and moments. Labels with the same times make one clip."""
+    labels: dict[tuple[float | None, float | None], list[str]] = {}
+    for span in example.spans:
+        if span.label in model.classes and not span.absent:
+            labels.setdefault((span.start_s, span.end_s), []).append(span.label)
+    clips, times = [], hearing.middles_s
+    for (start_s, end_s), names in labels.items():
+        name, moments = example.name, np.arange(len(times))
+        if start_s is not None and end_s is not None:
+            name, moments = (
+                f"{name} at {start_s:g} s",
+                np.arange(*times.searchsorted([start_s, end_s])),
+            )
+            if not len(moments) and (away := np.abs(times - start_s)).min() < model.window_s:
+                moments = away.argmin(keepdims=True)
+        if len(moments):
+            clips.append((name, np.isin(model.classes, names), moments))
+    return clips
