@@ -220,6 +220,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         states = {tp: self._current.state_value(tp) for tp in self._current.tps}
         now = time.time()
         heard_at = {tp.partition: (state.timestamp or 0) / 1000 for tp, state in states.items()}
+        heard_at |= {tp.partition: now for tp in records}  # which may have waited for the agent
         behind = [
             read_at
             for tp, read_at in self._read_at.items()

@@ -22,10 +22,11 @@ class Receiver(AIOKafkaProtocol, asyncio.BufferedProtocol):  # type: ignore[misc
         reader.readexactly = self._next
         self._complete: asyncio.Queue[bytes | Exception] = asyncio.Queue()
         # A large answer keeps the end of an earlier one, which its decoder never reaches.
-        self._large = io.BytesIO()
+        self._large, self._view = io.BytesIO(), memoryview(b"")
         self._expect(_SIZE_BYTES, is_size=True)
 
     def get_buffer(self, sizehint: int) -> memoryview:
+        self._view.release()  # a read may have found nothing
         self._view = self._buffer.getbuffer()[self._filled : self._wanted]
         return self._view
 
@@ -39,6 +40,7 @@ class Receiver(AIOKafkaProtocol, asyncio.BufferedProtocol):  # type: ignore[misc
 
     def connection_lost(self, error: Exception | None) -> None:
         super().connection_lost(error)
+        self._view.release()
         self._complete.put_nowait(error or EOFError())
 
     def _expect(self, length: int, is_size: bool) -> None:
