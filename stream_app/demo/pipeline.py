@@ -43,7 +43,8 @@ class Pipeline:
         inlet = replace(self._connection, prefix=f"{self._connection.prefix}.more")
         if not is_mock:
             return self._stack.enter_context(scratch_topics(inlet, "chunks"))
-        with closing(Producer(inlet.client_config())) as producer:  # asking creates it
+        config = inlet.client_config() | {"allow.auto.create.topics": True}
+        with closing(Producer(config)) as producer:  # the mock has no other way to create one
             producer.list_topics(Topic.CHUNKS.under(inlet.prefix), timeout=SILENCE_S)
         return inlet
 

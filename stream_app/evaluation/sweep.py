@@ -64,7 +64,7 @@ def events_at_thresholds(model: Model, hearing: Hearing, track: Floats) -> tuple
     bounds, moment_s = bounds[sure], model.hop_s / model.extractor.moments
     lag = (detector.span - 1) / 2 if detector else model.span // 2 * (not model.normal)
     wider = 0.5 + np.minimum(_WIDENING * np.diff(bounds), _MOST_WIDENING) * fine
-    events = hearing.middles_s[bounds - [0, 1]] + (wider * [-1, 1] - lag) * moment_s
+    events = hearing.middles_s[bounds - np.arange(2)] + (wider * [-1, 1] - lag) * moment_s
     events[bounds == 0], events[bounds == len(track)] = 0, np.inf
     events[:, 1] = np.maximum(events[:, 1], events[:, 0].clip(0) + moment_s)
     return events.clip(0, hearing.extents.max()), trials[sure, 0]

@@ -62,10 +62,11 @@ class Trial(NamedTuple):
     @classmethod
     def join(cls, trials: Sequence[Trial]) -> Trial:
         *tables, scores = zip(*trials, strict=True)
-        return cls(
-            *(type(parts[0])(*map(np.concatenate, zip(*parts, strict=True))) for parts in tables),
-            **{"alternatives": {k: np.concatenate([one[k] for one in scores]) for k in scores[0]}},
+        windows, sample, clips = (
+            type(parts[0])(*map(np.concatenate, zip(*parts, strict=True))) for parts in tables
         )
+        joined = {key: np.concatenate([one[key] for one in scores]) for key in scores[0]}
+        return cls(windows, sample, clips, joined)
 
 
 def best_own(scores: Floats, own: Bools) -> Ints:
@@ -144,7 +145,8 @@ def _clips(model: Model, example: Example, hearing: Hearing) -> list[tuple[str, 
     for span in example.spans:
         if span.label in model.classes and not span.absent:
             labels.setdefault((span.start_s, span.end_s), []).append(span.label)
-    clips, times = [], hearing.middles_s
+    clips: list[tuple[str, Bools, Ints]] = []
+    times = hearing.middles_s
     for (start_s, end_s), names in labels.items():
         name, moments = example.name, np.arange(len(times))
         if start_s is not None and end_s is not None:
