@@ -3,7 +3,8 @@
 C-step: a finder for each view gives log odds at each of its places, and the best place speaks. The
 fused k-NNs give one more row. D-step: each class has a profile of these rows, which is compared
 with two templates, of present and of absent. With weighted squared distances that comes to
-Σ weight × (row − the templates' midpoint).
+Σ weight × (row − the templates' midpoint). Where a window has many moments, the rows of whole
+windows can only speak against a class, or they would blur the edges of its calls.
 """
 
 from dataclasses import dataclass
@@ -101,11 +102,15 @@ class Detector:
         by_moment: Floats | float = 0.0
         for row, weight in zip(rows, self.weights.tolist(), strict=True):
             if len(row) == len(excess):
-                by_window = by_window + weight * row
+                by_window = by_window + weight * counted(row, owners)
             else:
                 by_moment = by_moment + weight * row
         odds: Floats = by_window.astype(np.float32)[owners] + by_moment
         return odds
+
+
+def counted(row: Floats, owners: Ints) -> Floats:
+    return row if len(row) == len(owners) else np.minimum(row, 0)
 
 
 def unusual(excess: Floats) -> Floats:

@@ -15,6 +15,7 @@ from stream_app.training.noises import NOISES, WEATHER, Random, strange_calls
 _MIXTURE_HOPS = 9.3
 _VOICES = 1, 1, 1, 2, 2, 2, 2, 3, 3
 _SPEEDS = 0.94, 0.96, 0.98, 1.0, 1.02, 1.04, 1.06  # animals sing faster and higher when it is warm
+_TILTS = -0.5, 0.6  # of a filter that makes the sound duller, as distance does, or brighter
 _NOISE_LENGTH = 1 << 17
 _LEVEL_BLOCKS = 100
 
@@ -95,6 +96,7 @@ class Mixer:
             noise = _one_of(self._noises, random)
             gain = loud / noise.levels[1] * _gain(-35, -10, random)
             samples += self._looped(noise, random) * np.float32(gain)
+        samples[1:] -= np.float32(random.uniform(*_TILTS)) * samples[:-1]
         mixed = Take(samples / np.float32(loud), self._rate, tuple(marks), first.complete)
         return mixed.played_at(float(random.choice(_SPEEDS)))
 
