@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from stream_app.batch.orders import Heard
+from stream_app.batch.orders import Heard, Judge
 from stream_app.engine.coverage import Coverage
 from stream_app.engine.replay import WHOLE, Part, Series, Tally, replay, summarise, tally
 from stream_app.errors import InputError
@@ -21,18 +21,24 @@ class Analysis:
     """`channel` goes into the records, where each channel is classified by itself."""
 
     def __init__(
-        self, model: Model, source: Audio | Readings | Series, path: str, channel: int | None = None
+        self, model: Judge, source: Audio | Readings | Series, path: str, channel: int | None = None
     ) -> None:
         self.source, self.channel, self._model, self._path = source, channel, model, path
-        self.coverage = Coverage(model.window_s)
+        self.coverage = Coverage(model.extractor.window_s)
 
     def records(
         self, per: Literal["window", "event"], part: Part = WHOLE
     ) -> Iterator[Result | Detection]:
-        records = replay(self._model, self.source, self._path, per, part, self.coverage)
+        if isinstance(self._model, Model):
+            records = replay(self._model, self.source, self._path, per, part, self.coverage)
+        elif isinstance(self.source, Readings | Series):
+            raise InputError("this is a sensor table, and only sound can be searched")
+        else:
+            records = self._model.detections(self.source, self._path, part)
         return (replace(one, channel=self.channel) for one in records) if self.channel else records
 
     def tally(self, part: Part = WHOLE) -> Tally:
+        assert isinstance(self._model, Model)
         return tally(self._model, self.source, part, self.coverage)
 
     def heard(self) -> Heard:
@@ -51,7 +57,7 @@ class Analysis:
         if not (stretches := coverage.stretches(1 / model.rate)):
             reasons = "".join(f"; {reason}" for reason in coverage.reasons)
             raise InputError(
-                f"{self._path or 'the recording'}: has no unbroken {model.window_s:g} s at about "
+                f"{self._path or 'the recording'}: has no unbroken {model.extractor.window_s:g} s at about "
                 f"{model.rate:g} readings a second{reasons or '; check --time-unit'}"
             )
         return Heard(
@@ -63,8 +69,9 @@ class Analysis:
         )
 
 
-def file_result(model: Model, counted: Tally, heard: Heard, channel: int | None) -> Result:
+def file_result(model: Judge, counted: Tally, heard: Heard, channel: int | None) -> Result:
     """The result of a whole recording. Adds to the notes what only this shows."""
+    assert isinstance(model, Model)
     start = heard.start
     if start and not model.is_audio:  # a table's first rows may have given no results
         start = datetime.fromtimestamp(counted.start_s, UTC)

@@ -1,7 +1,7 @@
 """Classifying files and folders: the checks before a run, and the run itself."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,16 +11,15 @@ from stream_app.batch import outputs
 from stream_app.batch.formats import FORMATS
 from stream_app.batch.job import Listener, Report, Run
 from stream_app.batch.journal import open_journal
-from stream_app.batch.orders import Settings
+from stream_app.batch.orders import Judge, Settings
 from stream_app.errors import StridulaError
 from stream_app.files import atomic_path
-from stream_app.model.model import Model
 from stream_app.recordings.sources import find_recordings
 from stream_app.recordings.tables import write_csv
 
 
 def classify_files(
-    model: Model,
+    model: Judge,
     paths: Sequence[Path],
     to: Path | BinaryIO,
     settings: Settings,
@@ -30,15 +29,17 @@ def classify_files(
     jobs: int | None = None,
     listener: Listener | None = None,
     protected: Sequence[Path] = (),
+    through: Callable[[outputs.Output], outputs.Output] = lambda output: output,
 ) -> Report:
     """Write the results for all recordings among `paths` to a stream, a file or a folder.
 
     `to` is a folder if `per_recording`. A run to a path that is stopped, however abruptly, goes
-    on where it was when it is called again. `protected` files are never replaced.
+    on where it was when it is called again. `protected` files are never replaced. The results
+    reach their output `through` another, which may choose among them.
     """
     _check(model, settings)
-    recordings = _find(model, paths, settings)
-    output = _output(model, settings, to, per_recording, recordings, paths)
+    recordings = recordings_for(paths, settings, model)
+    output = through(_output(model, settings, to, per_recording, recordings, paths))
     summary = [settings.summary] if settings.summary else []
     outputs.refuse_inputs([*output.targets(recordings), *summary], [*recordings, *protected])
     for target in (output.journal_path, *summary):
@@ -62,7 +63,7 @@ def classify_files(
     return run.report
 
 
-def _check(model: Model, settings: Settings) -> None:
+def _check(model: Judge, settings: Settings) -> None:
     if FORMATS[settings.format].of_events and settings.per != "event":
         raise StridulaError(
             f"--format {settings.format} lists detections; leave out --per {settings.per}"
@@ -73,21 +74,26 @@ def _check(model: Model, settings: Settings) -> None:
         raise StridulaError("--clips cuts audio, and this is a model of sensor readings")
 
 
-def _find(model: Model, paths: Sequence[Path], settings: Settings) -> list[Path]:
-    options = replace(settings.reading, expected_rate=model.rate)
-    recordings = list(find_recordings(paths, audio=model.is_audio, options=options))
+def recordings_for(
+    paths: Sequence[Path], settings: Settings, model: Judge | None = None
+) -> list[Path]:
+    """Those of the model's kind; without one, audio."""
+    audio = not model or model.is_audio
+    options = replace(settings.reading, expected_rate=model.rate if model else None)
+    recordings = list(find_recordings(paths, audio=audio, options=options))
     if settings.clips and (clips := settings.clips.resolve()).exists():
         if any(path.resolve().is_relative_to(clips) for path in paths):
             raise StridulaError(f"{clips}: holds inputs of this run; put the clips elsewhere")
         recordings = [path for path in recordings if not path.resolve().is_relative_to(clips)]
     if not recordings:
-        kind = "audio files" if model.is_audio else "sensor tables with a time column"
-        raise StridulaError(f"{', '.join(map(str, paths))}: found no {kind}, which the model needs")
+        kind = "audio files" if audio else "sensor tables with a time column"
+        why = ", which the model needs" if model else ""
+        raise StridulaError(f"{', '.join(map(str, paths))}: found no {kind}{why}")
     return recordings
 
 
 def _output(
-    model: Model,
+    model: Judge,
     settings: Settings,
     to: Path | BinaryIO,
     per_recording: bool,
@@ -113,7 +119,7 @@ def _output(
     return outputs.Stream(to, new_format())
 
 
-def _identity(model: Model, settings: Settings, paths: Sequence[Path]) -> str:
+def _identity(model: Judge, settings: Settings, paths: Sequence[Path]) -> str:
     """Equal for two commands if one may finish the work of the other."""
     absolute = replace(
         settings,

@@ -5,16 +5,13 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import msgspec
 
-from stream_app.batch.orders import Event, Heard, Settings, printable
+from stream_app.batch.orders import Event, Heard, Judge, Settings, printable
 from stream_app.model.results import Detection, Result
 from stream_app.recordings.tables import as_text, write_csv
-
-if TYPE_CHECKING:
-    from stream_app.model.model import Model
 
 
 class Format:
@@ -27,7 +24,7 @@ class Format:
     of_events: ClassVar[bool] = False
     holds_many: ClassVar[bool] = True
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Judge, settings: Settings) -> None:
         self._model, self._settings = model, settings
 
     def header(self) -> bytes:
@@ -38,7 +35,7 @@ class Format:
         return b""
 
     def events(self, heard: Heard, events: list[Event]) -> bytes:
-        """Called once for each recording, in order."""
+        """Called in the order in which they are written."""
         return b""
 
 
@@ -91,9 +88,10 @@ class Raven(Format):
     suffix = ".selections.txt"
     of_events = True
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Judge, settings: Settings) -> None:
         super().__init__(model, settings)
         self._selections, self._elapsed_s = 0, 0.0
+        self._begins_s: dict[str, float] = {}
 
     def header(self) -> bytes:
         return (
@@ -106,10 +104,14 @@ class Raven(Format):
         path = Path(heard.path).absolute()
         chosen, slower = self._settings.reading.channel, heard.expansion
         all_heard = (0.0, min(heard.rate, self._model.rate) / 2)
+        if heard.path not in self._begins_s:
+            self._begins_s[heard.path] = self._elapsed_s
+            self._elapsed_s += heard.stretches[-1][1] * slower
+        begin_s = self._begins_s[heard.path]
         rows = [
             [
                 *(number, "Spectrogram 1", event.channel or chosen or 1),
-                *(_fixed(self._elapsed_s + time * slower) for time in (event.start_s, event.end_s)),
+                *(_fixed(begin_s + time * slower) for time in (event.start_s, event.end_s)),
                 *(hertz / slower for hertz in event.band or all_heard),
                 *(path.name, printable(path), _fixed(event.start_s * slower)),
                 *(event.label, event.confidence, utc_text(heard.time_at(event.start_s))),
@@ -118,7 +120,6 @@ class Raven(Format):
             for number, event in enumerate(events, self._selections + 1)
         ]
         self._selections += len(events)
-        self._elapsed_s += heard.stretches[-1][1] * slower
         return table_bytes(rows, "\t")
 
 

@@ -12,11 +12,10 @@ from stream_app.batch.analysis import OTHER_RATE, file_result
 from stream_app.batch.formats import FORMATS
 from stream_app.batch.hourly import HourlySummary
 from stream_app.batch.journal import Journal
-from stream_app.batch.orders import Heard, Rows, Settings, printable, whole_events
+from stream_app.batch.orders import Heard, Judge, Rows, Settings, printable, whole_events
 from stream_app.batch.outputs import Output
 from stream_app.batch.tasks import UNUSED, Analyst, Done, Progress, Task
 from stream_app.errors import InputError
-from stream_app.model.model import Model
 from stream_app.recordings.remarks import Remarks
 from stream_app.recordings.start_times import NO_START, NO_ZONE
 
@@ -59,7 +58,7 @@ class _Recording:
 
 class Run:
     def __init__(
-        self, model: Model, settings: Settings, journal: Journal, output: Output, listener: Listener
+        self, model: Judge, settings: Settings, journal: Journal, output: Output, listener: Listener
     ) -> None:
         self._model, self._settings, self._journal = model, settings, journal
         self._output, self._listener = output, listener

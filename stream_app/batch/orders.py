@@ -1,16 +1,42 @@
 """What a run is asked to do, and what its processes tell each other."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct, structs
 
 from stream_app.recordings.options import AS_STATED, ReadOptions
 
+if TYPE_CHECKING:
+    from features.extractor import Extractor
+    from stream_app.engine.replay import Part
+    from stream_app.model.inputs import Audio
+    from stream_app.model.model import Model
+    from stream_app.model.results import Detection
+
 type Per = Literal["window", "event", "file"]
+type Judge = Model | Seeker
+
+
+class Seeker(Protocol):
+    """Stands in a model's place in a run, and gives only detections of sound."""
+
+    @property
+    def hash(self) -> str: ...
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+    @property
+    def extractor(self) -> Extractor: ...
+    @property
+    def rate(self) -> float: ...
+    @property
+    def is_audio(self) -> bool: ...
+
+    def detections(self, audio: Audio, path: str, part: Part) -> Iterator[Detection]: ...
 
 
 @dataclass(frozen=True, kw_only=True)

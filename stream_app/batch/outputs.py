@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +14,7 @@ from stream_app.files import atomic_path
 from stream_app.recordings.sources import RESULTS_INFIX, is_audio
 
 NewFormat = Callable[[], Format]
+type RowsOf = Callable[[Format, Path | None], Iterable[bytes]]  # of one recording, or of all
 
 
 class Output:
@@ -31,6 +32,9 @@ class Output:
     def close(self, journal: Journal, recordings: Sequence[int]) -> None:
         pass
 
+    def write_all(self, paths: Sequence[Path], rows: RowsOf) -> None:
+        """In place of `add` and `close`, for rows in an order of the caller's."""
+
 
 class Stream(Output):
     """Standard output, or any other that cannot be taken back."""
@@ -41,9 +45,13 @@ class Stream(Output):
     def add(self, journal: Journal, recording: int, path: Path, resumed: bool) -> None:
         self._file.write(self._header)
         self._header = b""
-        _write_rows(self._file, self._format, journal, recording)
+        self._file.writelines(_rows(self._format, journal, [recording]))
         self._file.flush()
         journal.forget(recording)
+
+    def write_all(self, paths: Sequence[Path], rows: RowsOf) -> None:
+        self._file.writelines([self._header, *rows(self._format, None)])
+        self._file.flush()
 
 
 class OneFile(Output):
@@ -58,7 +66,10 @@ class OneFile(Output):
 
     def close(self, journal: Journal, recordings: Sequence[int]) -> None:
         if recordings:
-            _write_file(self._path, self._format, journal, recordings)
+            _write_file(self._path, self._format, _rows(self._format, journal, recordings))
+
+    def write_all(self, paths: Sequence[Path], rows: RowsOf) -> None:
+        _write_file(self._path, self._format, rows(self._format, None))
 
 
 class FilePerRecording(Output):
@@ -81,22 +92,27 @@ class FilePerRecording(Output):
     def add(self, journal: Journal, recording: int, path: Path, resumed: bool) -> None:
         # The user may have begun to correct a table from before the interruption.
         if not (resumed and self._tables[path].exists()):
-            _write_file(self._tables[path], self._new_format(), journal, [recording])
+            format = self._new_format()
+            _write_file(self._tables[path], format, _rows(format, journal, [recording]))
+
+    def write_all(self, paths: Sequence[Path], rows: RowsOf) -> None:
+        for path in paths:
+            format = self._new_format()
+            _write_file(self._tables[path], format, rows(format, path))
 
 
-def _write_file(path: Path, format: Format, journal: Journal, recordings: Iterable[int]) -> None:
+def _write_file(path: Path, format: Format, rows: Iterable[bytes]) -> None:
     with atomic_path(path.resolve()) as scratch, scratch.open("wb") as file:
         file.write(format.header())
-        for recording in recordings:
-            _write_rows(file, format, journal, recording)
+        file.writelines(rows)
 
 
-def _write_rows(file: BinaryIO, format: Format, journal: Journal, recording: int) -> None:
-    if format.of_events:
-        events = whole_events(journal.events(recording))
-        file.write(format.events(journal.heard(recording), events))
-    else:
-        file.writelines(journal.text(recording))
+def _rows(format: Format, journal: Journal, recordings: Iterable[int]) -> Iterator[bytes]:
+    for recording in recordings:
+        if format.of_events:
+            yield format.events(journal.heard(recording), whole_events(journal.events(recording)))
+        else:
+            yield from journal.text(recording)
 
 
 def refuse_inputs(targets: Sequence[Path], inputs: Iterable[Path]) -> None:

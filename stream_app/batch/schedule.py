@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from stream_app.batch.orders import Judge
 from stream_app.batch.tasks import Task
 from stream_app.engine.replay import plan_parts
 from stream_app.errors import InputError
-from stream_app.model.model import Model
 from stream_app.recordings.audio import AudioFile
 from stream_app.recordings.options import ReadOptions
 from stream_app.recordings.sources import is_audio, open_source
@@ -30,13 +30,13 @@ def count_processes(weight: float, jobs: int | None) -> int:
     return max(1, min(jobs or os.process_cpu_count() or 1, int(weight // WEIGHT_PER_PROCESS)))
 
 
-def split(model: Model, task: Task, options: ReadOptions) -> list[Task]:
+def split(model: Judge, task: Task, options: ReadOptions) -> list[Task]:
     """The parts of a long recording that can be read from anywhere; otherwise the task itself."""
     if task.weight > WEIGHT_PER_PROCESS and is_audio(task.path) and options.channel != "each":
         with suppress(InputError):  # the task will meet it again, and report it
             source = open_source(task.path, options)
             if isinstance(source, AudioFile) and source.seekable:
-                parts = plan_parts(model, source)
+                parts = plan_parts(model, source)  # type: ignore[arg-type]
                 weight = task.weight / len(parts)
                 return [
                     Task(task.recording, task.path, weight, part, number, len(parts))

@@ -10,10 +10,9 @@ from msgspec import Struct, structs
 from features.arrays import Array
 from stream_app.batch.analysis import Analysis
 from stream_app.batch.formats import FORMATS
-from stream_app.batch.orders import Event, Heard, Rows, Settings, printable
+from stream_app.batch.orders import Event, Heard, Judge, Rows, Settings, printable
 from stream_app.engine.replay import WHOLE, Part, Tally
 from stream_app.errors import InputError
-from stream_app.model.model import Model
 from stream_app.model.results import Detection, Result
 from stream_app.recordings.audio import AudioFile
 from stream_app.recordings.remarks import quoted
@@ -77,7 +76,7 @@ class _Meter:
 class Analyst:
     """Does tasks, in whichever process it is called."""
 
-    model: Model
+    model: Judge
     settings: Settings
 
     def __call__(self, task: Task, send: Send) -> None:
@@ -96,7 +95,7 @@ class Analyst:
         if not isinstance(source, AudioFile):
             analysis = Analysis(model, source, path)
             self._replay(analysis, task, send, tallies)
-            heard, used = analysis.heard(), set(map(str.casefold, model.channels))
+            heard, used = analysis.heard(), set(map(str.casefold, getattr(model, "channels", ())))
             if unused := [name for name in source.names if name.casefold() not in used]:
                 heard.notes.append(f"{UNUSED} {quoted(unused)}")
             return Done(task.recording, task.number, task.weight, heard, tallies)

@@ -10,7 +10,7 @@ import click
 from stream_app.errors import StridulaError
 
 COMMANDS = (
-    *("demo", "train", "classify", "run", "review", "evaluate", "info"),
+    *("demo", "train", "classify", "find", "run", "review", "evaluate", "info"),
     *("worker", "send", "watch", "combine"),
 )
 
