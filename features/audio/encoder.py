@@ -21,6 +21,7 @@ PLACE_VARIABLE = "STRIDULA_ENCODER"
 _NEWEST_PYTHON = 3, 14  # for which both runtimes are built; pyproject.toml says the same
 _RATE_OF_LENGTH = {144_000: 48_000, 160_000: 32_000}  # BirdNET's 3 s, and Perch's 5 s
 _EMBEDDING = "embedding"
+_PEAK = 0.25  # as Perch was trained; BirdNET sets its own level
 
 
 class EncoderError(Exception):
@@ -78,7 +79,7 @@ class Encoder:
 
         sound = samples.astype(np.float32)
         sound -= sound.mean()
-        sound = soxr.resample(sound / (np.abs(sound).max() or 1), rate, self.rate)
+        sound = soxr.resample(sound * (_PEAK / (np.abs(sound).max() or 1)), rate, self.rate)
         network = _network(self.place, self.digest, threading.get_ident())
         length = network.length or len(sound)
         pieces = np.resize(sound, (max(-(-len(sound) // length), 1), length))
