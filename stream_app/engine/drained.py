@@ -68,7 +68,13 @@ class Drained:
     def _cells(self, findings: Findings, rows: Ints, labels: Ints) -> list[Any]:
         confidences = sigmoid(self._odds[rows, labels].astype(float))
         sure = confidences >= np.take(self._model.thresholds, labels)
-        where = np.column_stack([findings.odds[rows, labels], findings.extents_hz(rows, labels)])
+        where = np.column_stack(
+            [
+                findings.odds[rows, labels],
+                findings.extents_hz(rows, labels),
+                findings.familiarity[findings.owners[rows]],
+            ]
+        )
         return [
             labels.tolist(),
             confidences.tolist(),

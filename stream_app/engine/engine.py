@@ -45,15 +45,23 @@ class Engine(Streams):
 
     def drain(self) -> Output:
         output, taken = Output([], []), self.take()
+        # By segment, so that the last event before a gap comes before the first one after it.
+        found: dict[Segment, list[Detection]] = {segment: [] for segment, _ in taken}
         if fresh := [(segment, stretch) for segment, stretch in taken if stretch]:
-            self._classify(fresh, output)
-        for segment, _ in taken:
+            self._classify(fresh, output.results, found)
+        for segment, detections in found.items():
             if segment.end_known:
-                self._report(segment, segment.recent.finish(), output)
+                detections += self._detections(segment, segment.recent.finish())
+            output.detections.extend(detections)
             segment.release()
         return output
 
-    def _classify(self, fresh: list[tuple[Segment, Stretch]], output: Output) -> None:
+    def _classify(
+        self,
+        fresh: list[tuple[Segment, Stretch]],
+        results: list[Result],
+        found: dict[Segment, list[Detection]],
+    ) -> None:
         drained, finds = Drained(self.model, fresh), bool(self.model.detector)
         self._note_stuck(fresh, drained.description.vectors)
         verdicts = drained.verdicts() if self._wants_results or not finds else None
@@ -67,7 +75,7 @@ class Engine(Streams):
             if not segment.recent.add(drained.window(row, number)):
                 continue
             if verdicts and self._wants_results:
-                output.results.append(self._recorder.result(segment, verdicts, row))
+                results.append(self._recorder.result(segment, verdicts, row))
             if heard:
                 pieces = segment.recent.events.add(*heard[row])
             elif verdicts and self._wants_detections:
@@ -78,7 +86,7 @@ class Engine(Streams):
                     range(number * moments, (number + 1) * moments), ()
                 )
             if pieces:
-                self._report(segment, pieces, output)
+                found[segment] += self._detections(segment, pieces)
 
     def _note_stuck(self, fresh: list[tuple[Segment, Stretch]], vectors: Floats) -> None:
         """A channel that is missing from a window though it has values is stuck."""
@@ -89,9 +97,9 @@ class Engine(Streams):
                 stuck = rows.any(axis=0) & ~np.isnan(stretch.samples).any(axis=0)
                 self.vigil.stuck(segment.key.stream, compress(extractor.channels, stuck))
 
-    def _report(self, segment: Segment, pieces: list[Piece], output: Output) -> None:
+    def _detections(self, segment: Segment, pieces: list[Piece]) -> list[Detection]:
         model = self.model
         if not (model.detector or model.normal):
             shortest = model.shortest_event
             pieces = [p for p in pieces if p.convincing(model.thresholds[p.label], shortest)]
-        output.detections.extend(self._recorder.detection(segment, piece) for piece in pieces)
+        return [self._recorder.detection(segment, piece) for piece in pieces]

@@ -55,6 +55,7 @@ class Explainer:
         degrees = zip(detector.rows, ranked[0].profile.tolist(), strict=True)
         return {
             "profile": {row: {name: _degree(odds)} for row, odds in degrees},
+            "familiarity": round(stronger[0][3], 2),
             "low_hz": float(round(lows[odd])),
             "high_hz": float(round(highs[-1 - odd])),
         }

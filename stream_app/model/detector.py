@@ -34,13 +34,15 @@ class Findings(NamedTuple):
     """`odds` is (moments, classes), and `owners` has each moment's window.
 
     Each of `rows` has a row for each window or for each moment. `places` has the log odds and the
-    extents of the view that says where in frequency a sound is.
+    extents of the view that says where in frequency a sound is. Each window's odds were multiplied
+    by its `familiarity`.
     """
 
     odds: Floats
     owners: Ints
     rows: list[Floats]
     places: View
+    familiarity: Floats
 
     def cells(self, values: Floats, moments: Ints) -> Ints:
         return moments if len(values) == len(self.owners) else self.owners[moments]
@@ -94,7 +96,9 @@ class Detector:
         odds[description.levels[owners] == 0] = NEVER
         located = [place for place, view in enumerate(heard) if view.extents_hz is not None]
         sharpest = max(located, key=lambda place: (len(rows[place]), self.weights[place]))
-        return Findings(odds, owners, rows, heard[sharpest])
+        return Findings(
+            odds, owners, rows, heard[sharpest], np.exp(-self.wariness * unusual(excess))
+        )
 
     def fuse(self, rows: list[Floats], owners: Ints, excess: Floats) -> Floats:
         offset = self.bias - float(self.weights @ (self.present + self.absent)) / 2

@@ -58,7 +58,8 @@ class Detection(Record, frozen=True, kw_only=True, omit_defaults=True):
     """One event, or one piece of a long one. `profile` and `template` are feature → class → degree.
 
     Classes whose degree rounds to zero are left out of both. `weights` is each feature's share in
-    the decision, and `threshold` the confidence that the label needed.
+    the decision, and `threshold` the confidence that the label needed. The odds were multiplied by
+    `familiarity`, which is under 1 for a sound unlike those that the model was trained on.
     """
 
     continues: bool
@@ -69,6 +70,7 @@ class Detection(Record, frozen=True, kw_only=True, omit_defaults=True):
     high_hz: float | None = None
     weights: dict[str, float] = {}
     threshold: float | None = None
+    familiarity: float | None = None
 
 
 class Cause(StrEnum):

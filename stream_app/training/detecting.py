@@ -125,7 +125,9 @@ def _tried(
             np.bincount(found.labels[found.right], minlength=len(model.classes)),
         )
     else:
-        findings = Findings(detector.fuse(held.rows, owners, excess), owners, [], View(np.zeros(0)))
+        findings = Findings(
+            detector.fuse(held.rows, owners, excess), owners, [], View(excess), excess
+        )
         tested, right = _named_rightly(
             model, scenes, numbers, trial, named._replace(findings=findings)
         )

@@ -9,6 +9,7 @@ import numpy as np
 from features.arrays import Array, Floats
 from features.audio.extractor import AudioExtractor
 from features.extractor import Extractor, Stretch
+from features.sensors.extractor import SensorExtractor
 from stream_app.engine.samples import as_float
 from stream_app.training.excerpts import Excerpt
 from stream_app.training.noises import WEATHER
@@ -43,7 +44,8 @@ class Variants:
 
     def altered(self, excerpt: Excerpt, random: np.random.Generator) -> list[Variant]:
         if not self._is_audio:
-            return [self._retimed(excerpt, speed) for speed in _SENSOR_SPEEDS]
+            retimed = [self._retimed(excerpt, speed) for speed in _SENSOR_SPEEDS]
+            return retimed + self._held(excerpt, random)
         samples, rate = as_float(excerpt.samples), excerpt.rate
         if rate < 0.9 * self._extractor.rate:
             samples = librosa.resample(samples, orig_sr=rate, target_sr=self._extractor.rate)
@@ -59,6 +61,17 @@ class Variants:
         places = np.arange(0, steps[-1], speed)[: len(steps)]
         samples = np.column_stack([np.interp(places, steps, row) for row in excerpt.samples.T])
         return Variant(self._variant(samples, excerpt.rate, 1).stretch, speed)
+
+    def _held(self, excerpt: Excerpt, random: np.random.Generator) -> list[Variant]:
+        """As if the channels that may be held were sent seldom, so that their steps are familiar."""
+        extractor = self._extractor
+        assert isinstance(extractor, SensorExtractor)
+        if extractor.whole or not any(extractor.hold_steps):
+            return []
+        longest = np.minimum(extractor.hold_steps, extractor.window_steps // 2)
+        periods = np.where(random.random(len(longest)) < 0.5, np.maximum(longest, 1), 1)
+        steps = np.arange(len(excerpt.samples))[:, None] // periods * periods
+        return [self._variant(np.take_along_axis(excerpt.samples, steps, 0), excerpt.rate, 1)]
 
     def _variant(self, samples: Array, rate: float, speed: float) -> Variant:
         rate = max(float(rate * speed), self._extractor.lowest_rate)

@@ -78,7 +78,10 @@ def weigh(
 def _observations(trial: Trial, held: Held) -> tuple[Floats, Floats, Bools, Floats]:
     """A profile for each bag and class: all that are present, and a sample of the absent."""
     random = np.random.default_rng(0)
-    rows = [row if len(row) == len(held.owners) else counted(row, held.owners)[held.owners] for row in held.rows]
+    rows = [
+        row if len(row) == len(held.owners) else counted(row, held.owners)[held.owners]
+        for row in held.rows
+    ]
     rows = [np.maximum.reduceat(row, trial.firsts) for row in rows]
     # Near misses teach the most, so they are the likeliest to be drawn.
     interest = sigmoid(np.mean(rows, axis=0)) * (trial.targets == 0) + 1e-4

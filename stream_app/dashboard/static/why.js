@@ -46,7 +46,7 @@ function votes({ label, profile, template, weights = {} }) {
     ${note(
       isWeighed
         ? `Each feature votes, and has its share in the decision.${
-            hasTemplate ? " The closer the votes are to the class’s template, the surer the model." : ""
+            hasTemplate ? " The template holds the usual votes for this class; weaker ones count against it." : ""
           }`
         : "Each feature votes. This detection does not record how much each vote counted.",
     )}
@@ -65,14 +65,15 @@ function votes({ label, profile, template, weights = {} }) {
 }
 
 function decided(details) {
-  const { confidence, threshold, profile } = details;
+  const { confidence, threshold, profile, familiarity } = details;
+  const strange = (familiarity ?? 1) < 1 && `It is unlike the training recordings, which cut its odds to ${percent(familiarity)}.`;
   const margin =
     threshold !== undefined &&
     threshold !== null &&
     `Its confidence is ${percent(confidence)}, and the class’s threshold ${percent(threshold)}.`;
   const hasVotes = Object.keys(profile).length > 0;
   if (!margin && !hasVotes) return null;
-  return html`<h3>Why this class</h3>${note(margin)}${hasVotes ? votes(details) : null}`;
+  return html`<h3>Why this class</h3>${note(margin)}${note(strange)}${hasVotes ? votes(details) : null}`;
 }
 
 function unnamed({ reason, profile }) {
