@@ -38,6 +38,7 @@ class _Subscriber:
         if not self._topic:
             raise StridulaError("name a topic, as in mqtt://HOST/plant/#")
         self._shapes = Shapes(feed.settings, feed.stream, feed.expected_channels)
+        self._first_at = 0.0
         self._warned_at: dict[str, float] = {}
         own = f"{socket.gethostname()} {feed.destination} {feed.stream}".encode()
         name = f"stridula{hashlib.sha256(own).hexdigest()[:15]}"  # brokers must take 23 letters
@@ -98,7 +99,8 @@ class _Subscriber:
                 stream = feed.stream if named else part.stream
                 feed.sink.offer(replace(part, stream=stream, run=self._run))
                 feed.is_live = True
-                feed.seconds += float(part.times[-1] - part.times[0])
+                self._first_at = self._first_at or now
+                feed.seconds = now - self._first_at
 
     def _warn(self, kind: str, text: str) -> None:
         if time.monotonic() >= self._warned_at.get(kind, -math.inf) + _WARNING_EVERY_S:
