@@ -36,7 +36,7 @@ def synthetic_pump() -> Split:
     """Normal running to learn from, and a fault to play."""
     spans = Span("normal", 0, 3), Span(ALARM, 3, 7), Span("normal", 7, 10)
     return (
-        [Example(f"{n}", pump_readings(30, n), (Span("normal"),), f"{n}") for n in range(3)],
+        [Example(f"{n}", pump_readings(15, n), (Span("normal"),), f"{n}") for n in range(2)],
         [Example("fault", pump_readings(10, 3, (3, 7)), spans, "fault")],
     )
 

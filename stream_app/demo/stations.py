@@ -41,7 +41,7 @@ class Clip(NamedTuple):
 
 
 class Truth(NamedTuple):
-    """The classes in the middle of a window. `is_mixed` if the result rests on others too."""
+    """The classes that a result stands for. `is_mixed` if the result rests on others too."""
 
     labels: tuple[str, ...]
     is_mixed: bool = False
@@ -70,9 +70,10 @@ class Programme:
             )
 
         earliest_s = result.start_s - (model.span - 1) * model.hop_s
-        rim_s = (model.window_s - model.hop_s) / 2
-        labels = between(result.start_s + rim_s, result.end_s - rim_s)
-        changing = not model.is_audio and labels != between(earliest_s, result.end_s)
+        # A result stands for the hop in its middle, but an alarm for the latest one.
+        until_s = result.end_s - (0 if model.normal else model.window_s - model.hop_s) / 2
+        labels = between(until_s - model.hop_s, until_s)
+        changing = not model.is_audio and len(between(earliest_s, result.end_s)) > 1
         return Truth(labels, changing or (number > 0 and earliest_s < start_s))
 
     def play(self, feed: Feed, place: float) -> None:

@@ -33,7 +33,7 @@ class Scored:
 
 
 def score(model: Model, example: Example, hearing: Hearing) -> Scored:
-    known = truths(model, example, hearing.extents.max())
+    known = truths(model, example, float(hearing.extents.max()))
     scored = Scored(model, example, hearing.extents, known, detected_events(model, example))
     for variant, tracks in variants(model, hearing):
         curves = scored.curves[variant] = {}
@@ -54,7 +54,7 @@ def score(model: Model, example: Example, hearing: Hearing) -> Scored:
 
 def detection_figures(recordings: Sequence[Scored]) -> dict[str, Any]:
     """From the detections that `classify` gives."""
-    counts: dict[str, list[list[float]]] = defaultdict(list)
+    counts: dict[str, list[list[Any]]] = defaultdict(list)
     misses, false_alarms = [], []
     for one in recordings:
         for name, truth in one.truths.items():
@@ -63,7 +63,9 @@ def detection_figures(recordings: Sequence[Scored]) -> dict[str, Any]:
             hours = covered(one.extents, truth.judged).sum() / 3600
             counts[name].append([found.sum(), wrong, len(found), false.sum(), hours])
             peaks = one.peaks.get(name, [0.0] * len(found))
-            missed = [Event(name, *truth.labels[n], peaks[n]) for n in np.flatnonzero(~found)]
+            missed = [
+                Event._make([name, *truth.labels[n], peaks[n]]) for n in np.flatnonzero(~found)
+            ]
             invented = [own[n] for n in np.flatnonzero(false)]
             misses += _worst(one, missed, 1)
             false_alarms += _worst(one, invented, -1)

@@ -30,7 +30,7 @@ def findings(validation: Validation, precision: float | None = None) -> dict[str
         for one in recordings
         if (labelled := [e for e in labelled_events(one.example) if e.label in one.truths])
     )
-    found = {
+    found: dict[str, Any] = {
         "folds": validation.folds,
         "recordings": len(recordings),
         "groups": len({one.example.group for one in recordings}),

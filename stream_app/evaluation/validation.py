@@ -84,7 +84,7 @@ def cross_validate(
     read = set(table.examples.tolist())  # the others were skipped, or only say what is absent
     usable = [n in read or all(span.absent for span in e.spans) for n, e in enumerate(examples)]
     for place, fold in enumerate(numbers):
-        if not len(tested := np.flatnonzero((folds == fold) & usable)):
+        if not (tested := np.flatnonzero((folds == fold) & usable).tolist()):
             continue
         rows = (folds[table.examples] != fold) | (table.examples == SYNTHETIC)
         if not (table.learnable & (table.labels < len(described.classes)))[rows].any():

@@ -40,7 +40,9 @@ def test_verdicts(heard, playing, verdict):
 
 def test_the_truth_follows_timed_labels_and_changes_of_recording():
     timed = Example("t", None, (Span("a", 20, 22), Span("b", 23, 24)), "t")
-    programme = Programme([], SimpleNamespace(window_s=1, hop_s=0.5, span=5, is_audio=True), [])
+    programme = Programme(
+        [], SimpleNamespace(window_s=1, hop_s=0.5, span=5, is_audio=True, normal=None), []
+    )
     programme.runs[""] = [Clip(0, timed, 20), Clip(4, Example("c", None, (Span("c"),), "c"), 0)]
     truths = [programme.truth(result("c", start_s=second)) for second in range(7)]
     assert ["".join(truth.labels) for truth in truths] == ["a", "a", "", "b", "c", "c", "c"]
