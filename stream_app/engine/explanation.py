@@ -48,7 +48,7 @@ class Explainer:
     def _found(self, detector: Detector, piece: Piece) -> dict[str, Any]:
         """The profile of the event's strongest moment, and the band of its stronger half."""
         name = self._model.classes[piece.label]
-        ranked = sorted(piece.heard, key=lambda one: -one.evidence[0])
+        ranked = sorted([*piece.before, *piece.heard], key=lambda one: -one.evidence[0])
         stronger = [one.evidence.tolist() for one in ranked[: len(ranked) // 2 + 1]]
         lows, highs = sorted(row[1] for row in stronger), sorted(row[2] for row in stronger)
         odd = len(stronger) // 5  # a few moments may have caught a neighbour

@@ -15,8 +15,8 @@ from stream_app.temporal.events import Piece
 
 # A detector is taught only the core of each call, so its events are widened by this share of their
 # length; but never past the samples of their windows.
-_WIDENING = 0.15
-_MOST_WIDENING = 8
+WIDENING = 0.15
+MOST_WIDENING = 8
 
 
 class Recorder:
@@ -67,9 +67,7 @@ class Recorder:
         first, stop = float(piece.first), float(piece.stop)
         if model.detector:
             lag = (model.detector.span - 1) / 2
-            wider = min(_WIDENING * len(piece.heard), _MOST_WIDENING) * (
-                model.extractor.moments > 1
-            )
+            wider = min(WIDENING * len(piece.heard), MOST_WIDENING) * (model.extractor.moments > 1)
             first -= lag + wider * (not piece.continues)
             stop -= lag - wider * (not piece.continued)
         first_s, stop_s = segment.first / segment.rate, segment.stop / segment.rate
@@ -95,6 +93,7 @@ class Recorder:
     ) -> dict[str, Any]:
         place: dict[str, Any] = {"start_s": round(start_s, 6), "end_s": round(end_s, 6)}
         if (origin := segment.mark_at(first_sample).origin) is not None:
+            origin = round(origin, 3)  # or chunks' own rounding would tip a time of 137.5 ms
             place["start"], place["end"] = utc_time(origin + start_s), utc_time(origin + end_s)
         if not self._topic:
             place["path"] = segment.key.stream

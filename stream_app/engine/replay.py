@@ -103,7 +103,7 @@ def replay(
     # Where classes overlap, a detection may be complete before one that began earlier.
     wait_s = 2 * (after * model.hop_s + model.window_s) if model.is_audio else -math.inf
     waiting: list[Detection] = []
-    for _ in _feed(engine, source, path, read, coverage):
+    for _ in feed(engine, source, path, read, coverage):
         results, detections = engine.drain()
         if coverage:
             for result in results:
@@ -123,7 +123,7 @@ def tally(
     model: Model, source: Source, part: Part = WHOLE, coverage: Coverage | None = None
 ) -> Tally:
     streams, total = Streams(model), Tally(np.zeros(1))
-    for _ in _feed(streams, source, "", part, coverage):
+    for _ in feed(streams, source, "", part, coverage):
         taken = streams.take()
         stretches: list[Stretch] = [stretch for _, stretch in taken if stretch]
         if stretches:
@@ -159,7 +159,7 @@ def summarise(model: Model, tally: Tally, path: str, start: datetime | None) -> 
     )
 
 
-def _feed(
+def feed(
     streams: Streams, source: Source, path: str, part: Part, coverage: Coverage | None
 ) -> Iterator[None]:
     """Push the samples of `part`'s windows, pausing whenever there is a batch to drain."""

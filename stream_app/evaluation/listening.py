@@ -6,7 +6,7 @@ import numpy as np
 
 from features.arrays import Floats, Ints
 from features.extractor import View
-from stream_app.engine.replay import WHOLE, _feed
+from stream_app.engine.replay import WHOLE, feed
 from stream_app.engine.segment import Segment
 from stream_app.engine.streams import Streams
 from stream_app.errors import InputError
@@ -35,7 +35,7 @@ def listen(model: Model, example: Example) -> Hearing:
     moment_s = model.hop_s / extractor.moments
     segments: dict[Segment, int] = {}
     parts, findings = [], []
-    for _ in _feed(streams, example.source, "", WHOLE, None):
+    for _ in feed(streams, example.source, "", WHOLE, None):
         for segment, stretch in streams.take():
             if stretch:
                 described = extractor.describe([stretch])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from features.arrays import Floats, Ints
-from stream_app.engine.recorder import _MOST_WIDENING, _WIDENING
+from stream_app.engine.recorder import MOST_WIDENING, WIDENING
 from stream_app.evaluation.listening import Hearing
 from stream_app.model.decisions import logit, sigmoid
 from stream_app.model.detector import NEVER
@@ -63,7 +63,7 @@ def events_at_thresholds(model: Model, hearing: Hearing, track: Floats) -> tuple
     sure = np.maximum.reduceat(np.append(track, 0), bounds.ravel())[::2] >= THRESHOLDS[trials[:, 0]]
     bounds, moment_s = bounds[sure], model.hop_s / model.extractor.moments
     lag = (detector.span - 1) / 2 if detector else model.span // 2 * (not model.normal)
-    wider = 0.5 + np.minimum(_WIDENING * np.diff(bounds), _MOST_WIDENING) * fine
+    wider = 0.5 + np.minimum(WIDENING * np.diff(bounds), MOST_WIDENING) * fine
     events = hearing.middles_s[bounds - np.arange(2)] + (wider * [-1, 1] - lag) * moment_s
     events[bounds == 0], events[bounds == len(track)] = 0, np.inf
     events[:, 1] = np.maximum(events[:, 1], events[:, 0].clip(0) + moment_s)

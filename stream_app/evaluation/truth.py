@@ -10,7 +10,7 @@ from stream_app.model.inputs import Example, Span, is_background
 from stream_app.model.model import Model
 from stream_app.model.normal import is_normal
 from stream_app.model.results import UNKNOWN
-from stream_app.training.takes import _LONGEST_SONG_S, LONGEST_CALL_S
+from stream_app.training.takes import LONGEST_CALL_S, LONGEST_SONG_S
 
 LEAST_OVERLAP = 0.3  # of their union, for a detection to be a labelled call
 _SHORTEST_S = 1e-3  # a point label is given this length
@@ -85,7 +85,7 @@ def truths(model: Model, example: Example, length_s: float) -> dict[str, Truth]:
     )
     # As in training: unmarked sound is a negative, unless the labels only say what is absent.
     whole = [Span("")] if model.is_audio and (marked or not example.spans) else marked
-    longest_s = _LONGEST_SONG_S if model.extractor.moments > 1 else LONGEST_CALL_S
+    longest_s = LONGEST_SONG_S if model.extractor.moments > 1 else LONGEST_CALL_S
 
     def truth(own: list[Span], judged: list[Span]) -> Truth:
         labels = times(own)

@@ -1,6 +1,6 @@
 """Merging the moments in which a class is heard into events, in bounded pieces."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,7 +35,8 @@ class Heard(NamedTuple):
 class Piece:
     """Moments from `first` up to `stop`, of an event that has lasted `since`.
 
-    It is `whole` if its beginning was seen.
+    It is `whole` if its beginning was seen. The T-step lags, so the first moments of a piece that
+    continues were decided by the last ones `before` it.
     """
 
     label: int
@@ -46,6 +47,7 @@ class Piece:
     continued: bool = False
     last_sure: int = _LONG_AGO
     heard: list[Heard] = field(default_factory=list)
+    before: Sequence[Heard] = ()
 
     @property
     def stop(self) -> int:
@@ -127,7 +129,9 @@ class Events:
             )
         # An event that has been in doubt for long is over, unless it becomes sure again.
         piece.continued = piece.last_sure >= one.moment - self._cutting.after
-        return Piece(one.label, one.moment, piece.since, True, piece.continued)
+        return Piece(
+            one.label, one.moment, piece.since, True, piece.continued, before=piece.heard[-2:]
+        )
 
 
 def _told(pieces: Iterable[Piece]) -> list[Piece]:

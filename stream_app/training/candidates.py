@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from features.arrays import Bools, Floats, Ints
+from stream_app.engine.recorder import WIDENING
 from stream_app.training.scenes import Scenes
 
 _LEAST_OVERLAP = 0.35  # of their union, for an event to be a labelled call
-_WIDENING = 0.15  # as the engine widens events
 
 
 class Candidates(NamedTuple):
@@ -78,8 +78,8 @@ class Trial:
         firsts = np.flatnonzero((np.diff(places, prepend=-2) > 1) | np.isin(moments, self.starts))
         lengths = np.diff(firsts, append=len(places))
         peaks = np.maximum.reduceat(odds[moments, labels], firsts)
-        starts = places[firsts] - lag - _WIDENING * lengths
-        stops = starts + lengths * (1 + 2 * _WIDENING)
+        starts = places[firsts] - lag - WIDENING * lengths
+        stops = starts + lengths * (1 + 2 * WIDENING)
         right = np.zeros(len(firsts), bool)
         begins, ends = (self._calls[:, 1:] + self._calls[:, :1] * len(odds)).T
         nearest = np.searchsorted(places[firsts], (begins + ends) / 2) + np.arange(-2, 1)[:, None]

@@ -13,7 +13,7 @@ from stream_app.training.marks import Mark
 from stream_app.training.mixing import Take
 
 LONGEST_CALL_S = 2.5  # labels that are mostly longer say only which stretch holds the animal
-_LONGEST_SONG_S = 8.0  # and among short calls, so does one that is longer than this
+LONGEST_SONG_S = 8.0  # and among short calls, so does one that is longer than this
 _MOST_WINDOWS = 5500
 _MOST_SAMPLES = 130_000_000
 _MOST_CELLS = 450_000  # windows × classes
@@ -50,7 +50,7 @@ def take_of(
     samples *= np.float32(32000 / (np.abs(samples).max() or 1))
     start_s = excerpt.start_s + (excerpt.own.start or 0) / excerpt.rate
     length_s = len(samples) / extractor.rate
-    longest_s = _LONGEST_SONG_S if extractor.moments > 1 else LONGEST_CALL_S
+    longest_s = LONGEST_SONG_S if extractor.moments > 1 else LONGEST_CALL_S
     marks = []
     for span in example.spans:
         begins_s = 0 if span.start_s is None else span.start_s - start_s

@@ -102,11 +102,12 @@ def test_results_and_events_of_a_night(cricket_model):
     assert [results[i].label for i in (2, 20, 38)] == ["unknown", *SPECIES[:2]]
     assert results[20].start == START + timedelta(seconds=10)
     assert all(sum(result.memberships.values()) == pytest.approx(1, abs=1e-9) for result in results)
-    assert len({record.id for record in results + detections}) == 48
-    expected = [(SPECIES[0], False), (SPECIES[0], True), (SPECIES[1], False)]
+    assert len({record.id for record in results + detections}) == 49
+    expected = [(SPECIES[0], False), (SPECIES[0], True), (SPECIES[1], False), (SPECIES[1], True)]
     assert [(piece.label, piece.continues) for piece in detections] == expected
     edges = [edge for piece in detections for edge in (piece.start_s, piece.end_s)]
-    assert edges == pytest.approx([3, 10.25, 10.25, 16, 16, 20], abs=0.76)
+    assert edges == pytest.approx([3, 10, 10, 16, 16, 20, 20, 20], abs=0.26)
+    assert min(detections[-1].profile["band songs"].values()) > 0.5
 
 
 @pytest.mark.parametrize("seed", range(4))

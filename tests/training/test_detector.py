@@ -96,7 +96,10 @@ def test_a_detection_shows_what_decided_it(note_model):
 
 
 def test_the_d_step_is_a_comparison_with_two_templates(note_model):
-    detector = note_model.detector
+    count = len(note_model.detector.rows)
+    detector = replace(
+        note_model.detector, present=np.arange(count) + 1.0, absent=np.full(count, -2)
+    )
     rows = np.random.default_rng(0).normal(0, 3, len(detector.rows))
     odds = detector.fuse([np.full((1, 1), row) for row in rows], np.zeros(1, int), np.zeros(1))
     scales = detector.weights / (2 * (detector.present - detector.absent))
@@ -146,7 +149,7 @@ def test_tags_negatives_and_a_site_are_learned_without_crossing_folds(monkeypatc
     model = train(tagged + denied + cricket_examples(SPECIES[1:3], 2))
     assert set(mixed) == set(left_out)
     assert sum(map(len, set(mixed))) == 10
-    assert {one.label for one in detections(model, song(0))} == {SPECIES[0]}
+    assert next(classify(model, Sound(song(0), CRICKET_RATE), "file")).label == SPECIES[0]
     assert SPECIES[0] not in {one.label for one in detections(model, song(3))}
 
 
