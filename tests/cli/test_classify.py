@@ -162,9 +162,10 @@ def test_audacity_labels_get_a_file_per_recording(run, cards):
         "b/c.WAV.stridula.txt",
         "b/c.flac.stridula.txt",
     ]
-    labels = crowsetta.formats.seq.AudSeq.from_file(folder / "b/c.WAV.stridula.txt")
-    assert list(labels.labels) == [TRILLER]
-    assert (*labels.start_times, *labels.end_times) == pytest.approx((4, 29), abs=0.8)
+    table = crowsetta.formats.bbox.AudBBox.from_file(folder / "b/c.WAV.stridula.txt")
+    (box,) = table.to_bbox()
+    assert (box.label, 0 <= box.low_freq < box.high_freq <= CRICKET_RATE / 2) == (TRILLER, True)
+    assert (box.onset, box.offset) == pytest.approx((4, 29), abs=0.8)
 
 
 def test_birdnet_csv_joins_the_pieces_of_a_long_event(run, cards):
