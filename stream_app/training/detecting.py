@@ -27,6 +27,8 @@ from stream_app.training.table import THREADS
 _LOCATING = "band songs", "call shapes"
 _PRIOR_BIAS = -1.0  # finders are shown far more calls than a real recording holds
 _PRIOR_THRESHOLD = 0.5
+# For a song and for a short call, which leaves most of its window to a site that may well be new.
+_PRIOR_WARINESS = 1.0, 0.5
 
 
 def with_detector(
@@ -72,8 +74,9 @@ def with_detector(
 def _prior(scenes: Scenes, span: int) -> Detector:
     sizes = [*map(len, scenes.values.values()), len(scenes.levels)]
     weights = weighing.prior_weights([size == len(scenes.owners) for size in sizes])
+    fine = len(scenes.owners) > len(scenes.levels)
     present = np.full(len(weights), 3.0)
-    return Detector((), weights, present, -present, _PRIOR_BIAS, 0.5, span, 0.5)
+    return Detector((), weights, present, -present, _PRIOR_BIAS, _PRIOR_WARINESS[fine], span, 1)
 
 
 def _testable(scenes: Scenes, naming: OutOfFold, fine: bool) -> tuple[Ints, Bools]:

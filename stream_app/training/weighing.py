@@ -16,14 +16,14 @@ from stream_app.temporal.rules import median_in_clips
 from stream_app.training.candidates import Candidates, Trial
 
 _WEIGHT_RIDGE = 30.0
-_PRIOR_WARINESS = 0.5
 _LEAST_SHARE = 0.08  # a finder with less say than this is not worth its time
 _MOST_NEGATIVES = 60_000
 _LEVELS = np.linspace(-4, 6, 101)
-_LASTING_LEVELS = -3, -2, -1, 0, 1, 2
+_LASTING_LEVELS = -3, -2, -1.5, -1, -0.5, 0, 1, 2
 _SPANS = 1, 3, 5
 _THRESHOLD_RANGE = 0.3, 0.9
-_PRIOR_PULL = 0.05  # F1 that a level gives up for each squared unit from the prior, with one label
+_PRIOR_SLACK = 2.0  # calls fade in and out, and with less slack they fall into pieces
+_PRIOR_PULL = 0.15  # the F1 given up for a squared unit from the priors, if there is one label
 
 
 class Held(NamedTuple):
@@ -55,7 +55,7 @@ def weigh(
         np.average(profiles[side], 0, weights[side]) for side in (outcomes, ~outcomes)
     )
     design = np.column_stack([profiles - (present + absent) / 2, -excess, np.ones(len(excess))])
-    prior, kept = np.r_[detector.weights, _PRIOR_WARINESS, 0], np.arange(len(present))
+    prior, kept = np.r_[detector.weights, detector.wariness, 0], np.arange(len(present))
     while True:
         columns = np.r_[kept, -2, -1]
         ridge = np.r_[np.full(len(kept) + 1, _WEIGHT_RIDGE), 1e-3]
@@ -71,7 +71,7 @@ def weigh(
         detector, weights=values[:-2].clip(1e-3), present=present[kept], absent=absent[kept]
     )
     return replace(
-        fitted, wariness=max(float(values[-2]), _PRIOR_WARINESS / 2), bias=float(values[-1])
+        fitted, wariness=max(float(values[-2]), detector.wariness / 2), bias=float(values[-1])
     ), kept
 
 
@@ -112,11 +112,8 @@ def time(
             levels = _LEVELS[lasting <= _LEVELS]
             # The peak of F1 is noisy, and where the classes lie far apart it is a plateau.
             merits = np.mean([found.f1(levels + shift) for shift in np.linspace(-0.6, 0.6, 5)], 0)
-            merits -= (
-                _PRIOR_PULL
-                * (levels**2 + (levels - lasting - 1) ** 2 * fine)
-                / (found.wanted.sum() + 1)
-            )
+            doubt = levels**2 / 4 + (levels - lasting - _PRIOR_SLACK) ** 2 * fine
+            merits -= _PRIOR_PULL * doubt / np.sqrt(found.wanted.sum() + 1)
             if merits.max() > best:
                 best, level = float(merits.max()), levels[merits.argmax()]
                 chosen = tried, level - lasting if fine else 0.5, level, found
