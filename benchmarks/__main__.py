@@ -5,7 +5,7 @@ import sys
 
 NAMES = (
     *("accuracy", "commands", "library", "big_runs", "worker"),
-    *("send", "station", "sensors", "knn", "combiners", "page", "papers"),
+    *("send", "station", "sensors", "search", "knn", "combiners", "page", "papers"),
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -1,9 +1,10 @@
-"""The commands against the baseline, as whole processes, on real insect song."""
+"""The commands against the baseline, as whole processes, on real sound."""
 
 import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 import scipy.fft
@@ -46,6 +47,47 @@ def ten_hours_of_labels(folder, hour):
     return folder / "labels.csv"
 
 
+def joined(folder, name, seconds):
+    """The set's recordings at its commonest rate, one after another and repeated."""
+    sounds = [example.source for example in support.decoded(name)]
+    rate = mode(sound.rate for sound in sounds)
+    samples = np.concatenate([sound.samples for sound in sounds if sound.rate == rate])
+    samples = np.resize(samples, int(seconds * rate))
+    soundfile.write(folder / f"{name}.wav", samples, int(rate), "PCM_16")
+    return folder / f"{name}.wav", samples
+
+
+def short_calls(folder, machine):
+    """Models of timed calls, on field sound."""
+    field, _ = joined(folder, "nips4b", 1200)
+    for name, manifest, target in (
+        ("finch", "manifest.csv", ">= 6"),
+        ("nips4b", "timed.csv", ">= 4"),
+    ):
+        model = folder / f"{name}.stridula"
+        print(
+            f"train {name}:",
+            run_measured([*STRIDULA, "train", data_set(name) / manifest, "-o", model]),
+        )
+        compare(
+            f"the {name} model on 20 minutes of field sound, one core",
+            [*STRIDULA, "classify", model, field, "--per", "event"],
+            [*YARDSTICK, "classify", machine, field],
+            target,
+            one_core=True,
+            repeats=3,
+        )
+    model, (path, samples) = folder / "bats.stridula", joined(folder, "bats", 120)
+    print("train bats:", run_measured([*STRIDULA, "train", data_set("bats"), "-o", model]))
+    cost = run_measured(
+        [*STRIDULA, "classify", model, path, "--per", "event"], one_core=True, repeats=3
+    )
+    ratio = cost.cpu_s / bare_transform_seconds(samples)
+    show(
+        f"the bats model on two minutes ({cost}): times the bare transform", f"{ratio:.1f}", "<= 12"
+    )
+
+
 def measure(folder):
     model, machine, manifest = (
         insect_model(folder),
@@ -56,8 +98,7 @@ def measure(folder):
         "train on insects",
         [*STRIDULA, "train", manifest, "-o", model],
         [*YARDSTICK, "train", manifest, machine],
-        "wall >= 1",
-        repeats=3,
+        "under two minutes",
     )
     songs = np.concatenate([example.source.samples for example in support.decoded("insects")])
     for title, seconds, repeats in (("a 10 s clip", 10, 7), ("a one-hour WAV", 3600, 7)):
@@ -65,13 +106,14 @@ def measure(folder):
         soundfile.write(path, samples, RATE, "PCM_16")
         cost = compare(
             f"classify {title}, one core",
-            [*STRIDULA, "classify", model, path],
+            [*STRIDULA, "classify", model, path, "--per", "event"],
             [*YARDSTICK, "classify", machine, path],
             ">= 10",
             one_core=True,
             repeats=repeats,
         )
     show("  times the bare transform's CPU", f"{cost.cpu_s / bare_transform_seconds(samples):.1f}")
+    short_calls(folder, machine)
     print("--help:", run_measured([*STRIDULA, "--help"], repeats=7))
     print("evaluate insects:", run_measured([*STRIDULA, "evaluate", manifest]))
     large = folder / "large.stridula"
