@@ -107,7 +107,7 @@ SENSOR_FEATURES: dict[str, Callable[[SensorWindows], Floats]] = {
     "vibration": Vibration(),
     "coupling": Coupling(),
     "course": Course(),
-    "shape": Shape(banks=12),
-    "fine shape": Shape(banks=36),
+    "shape": Shape(banks=20),
+    "fine shape": Shape(banks=24),
     "condition": Condition(),
 }

@@ -31,8 +31,8 @@ class Banks(NamedTuple):
 
 
 @cache
-def banks(count: int, channels: int, length: int) -> Banks:
-    random = np.random.RandomState(count)  # unlike a Generator, it never changes its numbers
+def banks(count: int, channels: int, length: int, seed: int) -> Banks:
+    random = np.random.RandomState(seed)  # unlike a Generator, it never changes its numbers
     filters = random.standard_normal((count, _TAPS + 1, LANES))
     weights = filters[:, :_TAPS]
     weights -= weights.mean(axis=1, keepdims=True)
@@ -54,8 +54,8 @@ class Shape:
 
     def __call__(self, windows: SensorWindows) -> Floats:
         count, channels, length = windows.values.shape
-        used = min(self.banks, channels * length // 3)  # more would only repeat each other
-        mixes, dilations, filters = banks(used, channels, length)
+        used = min(self.banks, channels * length // 4)  # more would only repeat each other
+        mixes, dilations, filters = banks(used, channels, length, self.banks)
         changes = np.diff(windows.values, prepend=windows.values[:, :, :1])
         series = np.concatenate([windows.values, changes], axis=1)
         work = np.zeros((4 + LANES) * (length + 1), np.float32)

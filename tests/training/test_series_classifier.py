@@ -62,12 +62,12 @@ def test_train_takes_series_with_a_shared_course_whole(sensor_model):
     assert [r.top for case in new for r in classify(model, readings(case))] == ["fast", "slow"]
 
 
-@pytest.mark.parametrize("length", [9, 32, 201])
+@pytest.mark.parametrize("length", [13, 32, 201])
 def test_shape_is_numpys_convolutions(length):
     values = np.random.default_rng(0).normal(size=(3, 2, length)).astype(np.float32)
     found = Shape(6)(SensorWindows(values, np.zeros((3, 2), bool))).reshape(3, 6, 5, 16)[2]
     both = np.vstack([values[2], np.diff(values[2], prepend=values[2, :, :1])])
-    for statistics, mix, dilation, filters in zip(found, *banks(6, 2, length), strict=True):
+    for statistics, mix, dilation, filters in zip(found, *banks(6, 2, length, 6), strict=True):
         spaced = np.zeros((8 * dilation + 1, 16))
         spaced[::dilation] = filters[:9]
         series = np.pad(mix @ both, 4 * dilation)
