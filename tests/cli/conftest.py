@@ -5,7 +5,7 @@ from stream_app.synthetic import SPECIES, cricket_song
 from tests.support.models import CRICKET_RATE
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def write_songs():
     def write(folder, seeds=range(4), names=("Field cricket", "Tree cricket")):
         for name, species in zip(names, SPECIES, strict=False):

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from itertools import takewhile
 
 import pytest
 
@@ -13,6 +14,7 @@ from tests.support.environment import ROOT, run_stridula
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 OFFLINE = ("train", "info", "classify", "evaluate")
+FIRST_MODEL = ("train", "recordings", "-o", "crickets.stridula")
 
 
 def blocks(page, language):
@@ -25,27 +27,31 @@ def commands(page):
     return [shlex.split(match[1], comments=True) for match in found if match]
 
 
-@pytest.fixture
-def desk(write_songs, tmp_path):
+@pytest.fixture(scope="module")
+def desk(write_songs, tmp_path_factory):
     """The files that the examples speak of."""
+    desk = tmp_path_factory.mktemp("desk")
     for folder in ("recordings", "clips"):
-        write_songs(tmp_path / folder)
+        write_songs(desk / folder, range(2))
     for folder in ("cards/labelled", "stridula-data/reviews"):
-        write_songs(tmp_path / folder, [8, 9])
-    (tmp_path / "night.wav").hardlink_to(tmp_path / "cards/labelled/Field cricket/9.wav")
-    assert (
-        run_stridula("train", "recordings", "-o", "crickets.stridula", cwd=tmp_path).returncode == 0
-    )
-    return tmp_path
+        write_songs(desk / folder, [8, 9])
+    (desk / "night.wav").hardlink_to(desk / "cards/labelled/Field cricket/9.wav")
+    assert run_stridula(*FIRST_MODEL, cwd=desk).returncode == 0
+    return desk
 
 
 def test_the_offline_commands_run(desk):
-    examples = [words for page in PAGES for words in commands(page) if words[0] in OFFLINE]
-    assert len(examples) > 10
+    """Each once, but not those on reviews, sensor tables or networks that the desk lacks."""
+    examples = [
+        words
+        for words in dict.fromkeys(tuple(words) for page in PAGES for words in commands(page))
+        if words[0] in OFFLINE and words != FIRST_MODEL and "--encoder" not in words
+        if all((desk / path).exists() for path in takewhile(lambda w: w[0] != "-", words[1:]))
+    ]
+    assert {words[0] for words in examples} == set(OFFLINE)
     for words in examples:
-        if "MODEL" not in words:
-            run = run_stridula(*words, *["--overwrite"] * (words[0] == "classify"), cwd=desk)
-            assert run.returncode == 0, (words, run.stderr)
+        run = run_stridula(*words, *["--overwrite"] * (words[0] == "classify"), cwd=desk)
+        assert run.returncode == 0, (words, run.stderr)
 
 
 def test_every_command_has_the_options_that_it_is_given():

@@ -12,12 +12,16 @@ def test_train_then_info_then_classify(write_songs, tmp_path):
     trained = run_stridula("train", write_songs(tmp_path / "data"), "-o", model, "--fusion", "mean")
     assert (trained.returncode, trained.stdout) == (0, "")
     assert "100.0% (8 of 8 clips)" in trained.stderr
+    assert "Too few examples, under 5 clips" in trained.stderr
+    assert "none of your site" in trained.stderr
     facts = json.loads(
         run_stridula("info", model, "--json", "--threshold", "Tree cricket=0,9").stdout
     )
     assert (facts["classes"], facts["rate"]) == (["Field cricket", "Tree cricket"], 16_000)
     assert (facts["fusion"], facts["thresholds"]["Tree cricket"]) == ("mean", 0.9)
-    assert "pulse rhythm" in run_stridula("info", model).stdout
+    shown = run_stridula("info", model).stdout
+    assert "pulse rhythm" in shown
+    assert f"nearest neighbours {facts['detector']['nearest neighbours']:.0%}" in shown
     unseen = write_songs(tmp_path / "new", [9])
     lines = run_stridula("classify", model, unseen, "--per", "file").stdout.splitlines()
     assert [json.loads(line)["label"] for line in lines] == facts["classes"]
