@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from features.arrays import Floats, Ints
-from features.extractor import View
 from stream_app.engine.replay import WHOLE, feed
 from stream_app.engine.segment import Segment
 from stream_app.engine.streams import Streams
 from stream_app.errors import InputError
 from stream_app.evaluation.events import origin_s
-from stream_app.model.detector import Findings
 from stream_app.model.inputs import Example
 from stream_app.model.model import Assessment, Model
 
@@ -53,9 +51,9 @@ def listen(model: Model, example: Example) -> Hearing:
         np.concatenate, zip(*parts, strict=True)
     )
     owners, assessment = np.repeat(np.arange(len(runs)), counts), (profiles, evidence, votes)
-    if findings:
+    if found:
         odds, *rows = map(np.concatenate, zip(*findings, strict=True))
-        found = Findings(odds, owners, rows, View(np.zeros(0)))
+        found = found._replace(odds=odds, owners=owners, rows=rows)  # the rest is not used
     origin = origin_s(example)
     extents = np.array([(one.first / one.rate, one.stop / one.rate) for one in segments]) - origin
     middles_s = times + extractor.moment_start_s(0.5) - origin

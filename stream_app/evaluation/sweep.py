@@ -42,9 +42,10 @@ def variants(model: Model, hearing: Hearing) -> Iterator[tuple[str, Floats]]:
         np.bincount(hearing.runs[hearing.owners]),
     )
     for name, variant in changed.items():
-        odds = np.where(
-            findings.odds == NEVER, NEVER, variant.fuse(findings.rows, findings.owners, excess)
-        )
+        heard = findings.rows
+        if name.startswith("only"):  # alone, a row of whole windows must speak for a class too
+            heard = [row[findings.owners] if len(row) == len(excess) else row for row in heard]
+        odds = np.where(findings.odds == NEVER, NEVER, variant.fuse(heard, findings.owners, excess))
         steady = median_in_clips(odds, sizes, variant.span)
         # Events are moved back by the lag of the model's own T-step, so the others get that lag.
         places = np.arange(len(odds)) + (variant.span - detector.span) // 2
