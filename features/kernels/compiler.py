@@ -16,6 +16,7 @@ def compile_kernel(name: str, types: str, machine: llvm.TargetMachine) -> bytes:
     source = getattr(import_module(f"features.kernels.{name}"), name)
     compiled = numba.cfunc(numba.void(*parameters), error_model="numpy")(source)
     module = llvm.parse_assembly(compiled.inspect_llvm())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
     # Once it is known that the kernel cannot fail, the wrapper's error path is dead code.
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2))
     builder.getModulePassManager().run(module, builder)

@@ -29,7 +29,8 @@ def probe(
             early = base + min(max(first, 0), TICKS) * MAPS * BANDS
             late = base + min(max(stop, 0), TICKS) * MAPS * BANDS
             share, column = float32(1) / float32(stop - first), band + probes[entry + 3]
-            for _ in range(probes[entry + 5]):
+            stride, count = probes[entry + 4], probes[entry + 5]
+            for _ in range(count):
                 inside = min(max(column, 0), BANDS - 1)
                 out[at] = (sums[late + inside] - sums[early + inside]) * share
-                at, column = at + 1, column + probes[entry + 4]
+                at, column = at + 1, column + stride
