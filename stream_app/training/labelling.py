@@ -61,13 +61,15 @@ def label_windows(
 def _rows_by_span(
     extractor: Extractor, timeline: Timeline, centres_s: Floats
 ) -> Iterator[tuple[int, Ints]]:
-    """A window belongs to a span that holds its centre; a very short span takes the nearest."""
-    for span in timeline.overlapping(
-        centres_s[0] - extractor.hop_s, centres_s[-1] + extractor.hop_s
-    ):
+    """A window belongs to a span that holds its centre. A very short span takes the nearest, and
+    so does one at a recording's rim."""
+    reach_s = extractor.window_s if extractor.moments > 1 else extractor.hop_s
+    for span in timeline.overlapping(centres_s[0] - reach_s, centres_s[-1] + reach_s):
         start, end = timeline.starts[span], timeline.ends[span]
         if end - start < extractor.hop_s:
             start, end = (start + end - extractor.hop_s) / 2, (start + end + extractor.hop_s) / 2
+        if extractor.moments > 1:
+            start, end = min(start, centres_s[-1]), max(end, centres_s[0] + 1e-9)
         rows = np.arange(*np.searchsorted(centres_s, [start, end]))
         if len(rows):
             yield span, rows

@@ -10,7 +10,7 @@ from stream_app.model.inputs import Example, Sound, Span
 from stream_app.synthetic import SPECIES, cricket_song
 from stream_app.training import finding, scenes
 from stream_app.training.design import design_extractor
-from stream_app.training.learn import train
+from stream_app.training.learn import Settings, describe, refuse, train
 from stream_app.training.marks import Mark, bagged
 from stream_app.training.mixing import Mixer
 from tests.support.models import CRICKET_RATE, NOTE_S, NOTES, cricket_examples, example, singing
@@ -167,3 +167,10 @@ def test_an_offset_is_not_sound(cricket_model, drift):
         list(classify(cricket_model, Sound(s, CRICKET_RATE))) for s in (samples, moved)
     )
     assert [r.confidence for r in offset] == pytest.approx([r.confidence for r in clean], abs=1e-3)
+
+
+def test_a_call_at_the_rim_of_a_recording_is_learned():
+    spans = Span("first", 0.01, 0.09), Span("last", 1.8, 1.9)
+    rims = Example("a", Sound(song(0, seconds=1.93), CRICKET_RATE), spans, "a")
+    table = describe([rims], Settings(), lambda _: None, refuse).table
+    assert {0, 1} <= set(table.labels[table.original & table.learnable])
