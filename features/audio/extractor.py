@@ -83,11 +83,11 @@ class AudioExtractor(Extractor):
         return super().describe([mono for one in stretches for mono in mono_stretches(self, one)])
 
     def _describe(self, stretches: Sequence[Stretch]) -> tuple[list[Floats], Floats]:
-        windows = self._windows(stretches)
+        windows = self.windows(stretches)
         return [AUDIO_FEATURES[name](windows) for name in self.features], windows.levels
 
     def _description(self, stretches: Sequence[Stretch]) -> Description:
-        windows, moments = self._windows(stretches), self._moments(stretches)
+        windows, moments = self.windows(stretches), self._moments(stretches)
         vectors = np.hstack([AUDIO_FEATURES[name](windows) for name in self.features], dtype="f4")
         scene = Scene(windows, moments, *self.edges_hz)
         views = {name: VIEWS[name](scene) for name in self.views if name != ENCODER}
@@ -109,7 +109,7 @@ class AudioExtractor(Extractor):
             row += stretch.windows
         return np.concatenate(parts)
 
-    def _windows(self, stretches: Sequence[Stretch]) -> AudioWindows:
+    def windows(self, stretches: Sequence[Stretch]) -> AudioWindows:
         count = sum(stretch.windows for stretch in stretches)
         frames = STEPS - self._frame_steps + 1
         power = np.empty((count, BANDS, frames), np.float32)

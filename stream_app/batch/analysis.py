@@ -56,8 +56,9 @@ class Analysis:
             )
         if not (stretches := coverage.stretches(1 / model.rate)):
             reasons = "".join(f"; {reason}" for reason in coverage.reasons)
+            window_s = model.extractor.window_s
             raise InputError(
-                f"{self._path or 'the recording'}: has no unbroken {model.extractor.window_s:g} s at about "
+                f"{self._path or 'the recording'}: has no unbroken {window_s:g} s at about "
                 f"{model.rate:g} readings a second{reasons or '; check --time-unit'}"
             )
         return Heard(

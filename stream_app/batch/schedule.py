@@ -36,7 +36,7 @@ def split(model: Judge, task: Task, options: ReadOptions) -> list[Task]:
         with suppress(InputError):  # the task will meet it again, and report it
             source = open_source(task.path, options)
             if isinstance(source, AudioFile) and source.seekable:
-                parts = plan_parts(model, source)  # type: ignore[arg-type]
+                parts = plan_parts(model.extractor, source)
                 weight = task.weight / len(parts)
                 return [
                     Task(task.recording, task.path, weight, part, number, len(parts))

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from features.arrays import Floats
-from features.extractor import Stretch
+from features.extractor import Extractor, Stretch
 from stream_app.engine.coverage import Coverage
 from stream_app.engine.engine import Engine
 from stream_app.engine.recorder import Recorder, utc_time
@@ -61,11 +61,11 @@ class Tally:
 WHOLE = Part()
 
 
-def plan_parts(model: Model, source: Audio | Readings, seconds: float = 600) -> list[Part]:
+def plan_parts(extractor: Extractor, source: Audio | Readings, seconds: float = 600) -> list[Part]:
     if isinstance(source, Readings):
         return [WHOLE]
-    size = max(round(seconds / model.hop_s), 1)
-    windows = model.extractor.windows_before(source.frames, source.rate)
+    size = max(round(seconds / extractor.hop_s), 1)
+    windows = extractor.windows_before(source.frames, source.rate)
     firsts = list(range(0, max(windows - size // 2, 1), size))
     return [Part(first, stop) for first, stop in zip(firsts, [*firsts[1:], None], strict=True)]
 

@@ -66,7 +66,7 @@ class Ear:
 
     def _aspects(self, stretch: Stretch) -> Aspects:
         extractor, count = self.extractor, stretch.windows
-        windows, numbers = extractor._windows([stretch]), stretch.first + np.arange(count)
+        windows, numbers = extractor.windows([stretch]), stretch.first + np.arange(count)
         values = {name: AUDIO_FEATURES[name](windows)[:, None] for name in extractor.features}
         if extractor.encoder:
             values[ENCODER] = extractor.encoder.view(extractor, [stretch]).values

@@ -98,10 +98,6 @@ class Query:
     def rate(self) -> float:
         return self.extractor.rate
 
-    @property
-    def hop_s(self) -> float:
-        return self.extractor.hop_s
-
     @cached_property
     def hash(self) -> str:
         arrays = *self.directions.values(), self.lengths_s, self.bands_hz, self.usual

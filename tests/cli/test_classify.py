@@ -14,7 +14,8 @@ import pytest
 from click.testing import CliRunner
 
 from stream_app.batch.formats import FORMATS
-from stream_app.cli.classify import FORMAT_NAMES, classify
+from stream_app.cli.batch_options import FORMAT_NAMES
+from stream_app.cli.classify import classify
 from stream_app.engine.replay import replay
 from stream_app.errors import StridulaError
 from stream_app.model.inputs import Example, Span

@@ -41,10 +41,11 @@ def desk(write_songs, tmp_path_factory):
 
 
 def test_the_offline_commands_run(desk):
+    pages = [page for page in PAGES if page.name != "find.md"]  # tests/search runs that one
     """Each once, but not those on reviews, sensor tables or networks that the desk lacks."""
     examples = [
         words
-        for words in dict.fromkeys(tuple(words) for page in PAGES for words in commands(page))
+        for words in dict.fromkeys(tuple(words) for page in pages for words in commands(page))
         if words[0] in OFFLINE and words != FIRST_MODEL and "--encoder" not in words
         if all((desk / path).exists() for path in takewhile(lambda w: w[0] != "-", words[1:]))
     ]

@@ -227,7 +227,7 @@ def test_an_endless_song_holds_a_bounded_part_of_the_log(cricket_model):
 @pytest.mark.parametrize("length_s", [2.5, 7, 10])
 def test_parts_add_up_to_the_whole(cricket_model, per, length_s):
     sound = Sound(np.tile(night(22_050), 2)[: -3 * 22_050], 22_050, START)
-    parts = plan_parts(cricket_model, sound, length_s)
+    parts = plan_parts(cricket_model.extractor, sound, length_s)
     assert len(parts) > 3
     in_parts = [record for part in parts for record in replay(cricket_model, sound, "x", per, part)]
     assert in_parts == list(replay(cricket_model, sound, "x", per))
