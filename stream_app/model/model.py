@@ -26,7 +26,6 @@ _STRANGEST = 8.0  # spreads; far past any gate, and capped so that one window ca
 _SILENT = 1e-8  # windows of digital silence weigh less than this, however many they are
 _BACKGROUND_ODDS = -1.0  # a background class is on top where no class has higher log odds
 _STRESS = 2.0  # a recording's odds are a mean of this power, so that one call in a minute counts
-_FINDERS_SAY = 0.5  # beside the k-NNs', in naming a whole recording
 
 
 @dataclass(frozen=True)
@@ -182,18 +181,22 @@ class Model:
         odds = (
             np.maximum.reduceat(assessment.findings.odds, firsts).astype(float).clip(NEVER, -NEVER)
         )
-        return np.hstack([np.exp(_STRESS * odds), np.ones((len(odds), 1)), assessment.evidence])
+        weighted, ones = odds * assessment.evidence[:, -1:], np.ones((len(odds), 1))
+        return np.hstack([np.exp(_STRESS * odds), weighted, ones, assessment.evidence])
 
     def decide_whole(self, evidence: Floats) -> Decisions:
         """The T-step over whole recordings."""
         if not self.detector:
             return self.decide(evidence, self.file_calibration)
-        stressed, count, own = np.hsplit(evidence, [len(self.classes), len(self.classes) + 1])
+        size = len(self.classes)
+        stressed, weighted, count, own = np.hsplit(evidence, [size, 2 * size, 2 * size + 1])
         odds = np.log(stressed / count) / _STRESS
         found = self.decide_by_odds(odds, own)
         named = integrated(own, self.integration)[0][:, :-1]
-        merits = np.log(named + 1e-3) + _FINDERS_SAY * np.log(found.memberships + 1e-30)
-        # Whatever the k-NNs prefer, a class that is present goes before those that are not.
+        merits = np.log(named + 1e-3) + np.where(
+            self.reported, weighted / own[:, -1:], _BACKGROUND_ODDS
+        )
+        # Whatever fills most of a recording, a class that is present goes before those that are not.
         beaten = found.present.any(axis=1, keepdims=True) & ~found.present
         lead = np.where(found.present, merits, -np.inf).max(axis=1, keepdims=True)
         memberships = softmax(np.where(beaten, np.minimum(merits, lead - 1), merits))

@@ -50,11 +50,11 @@ def read_hits(path: Path, name: Path) -> tuple[list[Detection], Clock]:
 
 def _json_rows(path: Path) -> Iterator[_Row]:
     decoder = msgspec.json.Decoder(_Row)
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
                 if line.strip():
-                    yield _checked(decoder.decode(line))
+                    yield _checked(decoder.decode(line.decode("utf-8-sig")))
             except (ValueError, RecursionError) as error:
                 problem = f"not a result of `classify` or `find` ({error})"
                 raise InputError(f"{path}, line {number}: {problem}") from None
