@@ -77,9 +77,25 @@ def detection_tables(found: Findings) -> dict[str, Rows]:
             ),
         ]
     }
+    if detection["steps"]:
+        tables["What each row and step of the detector adds"] = [
+            ("Detector", "Best F1", "Change", "Labels"),
+            *(
+                (name, f"{row['f1']:.1%}", f"{row['change']:+.1%}", str(row["labelled"]))
+                for name, row in detection["steps"].items()
+            ),
+        ]
     if "thresholds" in found:
         tables[f"Thresholds for a precision of {found['precision']:g}"] = [
-            ("Class", "Threshold", "Precision", "95% interval", "Recall", "was", "Verdict"),
+            (
+                "Class",
+                "Threshold",
+                "Precision",
+                "95% interval",
+                "Recall",
+                "Recall before",
+                "Verdict",
+            ),
             *(
                 (
                     name,
@@ -90,14 +106,6 @@ def detection_tables(found: Findings) -> dict[str, Rows]:
                     row["verdict"],
                 )
                 for name, row in found["thresholds"].items()
-            ),
-        ]
-    if detection["steps"]:
-        tables["What each row and step of the detector adds"] = [
-            ("Detector", "Best F1", "Change", "Labels"),
-            *(
-                (name, f"{row['f1']:.1%}", f"{row['change']:+.1%}", str(row["labelled"]))
-                for name, row in detection["steps"].items()
             ),
         ]
     return tables
