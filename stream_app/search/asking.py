@@ -27,7 +27,7 @@ from stream_app.search.query import Query, Whitener, unit, with_neighbours
 
 MOST_EXAMPLES = 20  # of a class, taken evenly from those given
 LONGEST_EXAMPLE = 60  # windows
-_LONGEST_HIT = 3  # windows
+_HIT_WINDOWS = 1 / 16, 3  # a summit is not timed finely enough for a shorter hit
 _WINDOW_SAMPLES = 48_000  # so that short ultrasonic calls get short windows
 _CALLS_IN_A_WINDOW = 8
 _SAMPLED_PIECES = 150, 50  # without an encoder, and with one
@@ -98,7 +98,7 @@ def ask(
         tuple(classes),
         whiteners,
         directions,
-        lengths_s.clip(max=_LONGEST_HIT * ear.extractor.window_s),
+        lengths_s.clip(*np.multiply(_HIT_WINDOWS, ear.extractor.window_s)),
         np.array([np.median([one.band_hz for one in lessons[c, False]], axis=0) for c in classes]),
         np.zeros(0),
         np.zeros(0),
