@@ -12,7 +12,7 @@ def encoder_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "--encoder",
         metavar="FILE",
         type=click.Path(exists=True, dir_okay=False),
-        help="Your pretrained TFLite or ONNX network, such as BirdNET or Perch, as one more feature.",
+        help="Your TFLite or ONNX network, such as BirdNET or Perch, as one more feature.",
     )
     rate = click.option(
         "--encoder-rate",

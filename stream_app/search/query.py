@@ -54,8 +54,8 @@ class Whitener(NamedTuple):
 
     def __call__(self, values: Floats) -> Floats:
         rows = (values - self.centre).reshape(-1, len(self.centre))
-        rows = rows * self.matrix if self.matrix.ndim == 1 else product(rows, self.matrix)
-        return unit(rows).reshape(values.shape)
+        white = rows * self.matrix if self.matrix.ndim == 1 else product(rows, self.matrix)
+        return unit(white).reshape(values.shape)
 
 
 def unit(rows: Floats) -> Floats:
