@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from features.arrays import Array, Bools, Floats, Ints
 from features.audio.encoder import ENCODER
@@ -44,7 +45,7 @@ def with_detector(
         return replace(model, extractor=replace(extractor, views=(), encoder=None))
     folds = np.array([naming.folds.get(take.group, take.group % FOLDS) for take in takes])
     fine, jobs = extractor.moments > 1, count(2)
-    with ThreadPoolExecutor(THREADS) as pool:
+    with threadpool_limits(1), ThreadPoolExecutor(THREADS) as pool:
         scenes = stage(extractor, takes, folds, len(model.classes), pool)
         views = list(scenes.values)
 
