@@ -73,7 +73,8 @@ class Station:
         self.latest, self.heard_ms = result, max(self.heard_ms * self.has_results, published_ms)
         self.count += 1
         self.has_results = True
-        drawn = [item for item in result.memberships.items() if item[1] >= _LEAST_DRAWN]
+        degrees = result.memberships | result.present  # a second singer has little membership
+        drawn = [item for item in degrees.items() if item[1] >= _LEAST_DRAWN]
         end_ms = milliseconds(result.end) if result.end else None
         self.moments.append(
             Moment(

@@ -152,7 +152,7 @@ export function stationPage({ name = "" }, signal) {
           </div>
           ${leaders.map(lane)} ${axis.node}
           <p class="muted caption">
-            Bars show each class’s membership: coloured where it was heard, grey where not.
+            Coloured bars: a class was heard, with this confidence. Grey bars: its membership where not.
           </p>
         </section>
         ${latest()}
