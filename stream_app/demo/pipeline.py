@@ -3,12 +3,10 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-from confluent_kafka import Producer
 
 from stream_app.dashboard.watching import watch_kafka
 from stream_app.demo.score import Score, Station
@@ -17,6 +15,7 @@ from stream_app.demo.worker import worker_process
 from stream_app.errors import StridulaError
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.consumer import ResultReader
+from stream_app.kafka.embedded import add_topic
 from stream_app.kafka.scratch import scratch_topics
 from stream_app.kafka.topics import Topic
 from stream_app.model.results import Result
@@ -43,9 +42,7 @@ class Pipeline:
         inlet = replace(self._connection, prefix=f"{self._connection.prefix}.more")
         if not is_mock:
             return self._stack.enter_context(scratch_topics(inlet, "chunks"))
-        config = inlet.client_config() | {"allow.auto.create.topics": True}
-        with closing(Producer(config)) as producer:  # the mock has no other way to create one
-            producer.list_topics(Topic.CHUNKS.under(inlet.prefix), timeout=SILENCE_S)
+        add_topic(inlet, Topic.CHUNKS)
         return inlet
 
     def play(self, programme: Programme, inlet: Connection) -> None:

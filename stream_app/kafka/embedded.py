@@ -4,7 +4,7 @@ It listens on loopback, keeps the last 5 MiB of each partition in memory, and ha
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from confluent_kafka import Producer
 
@@ -25,3 +25,9 @@ def embedded_cluster(prefix: str = DEFAULT_PREFIX) -> Iterator[Connection]:
         yield Connection(f"{node.host}:{node.port}", prefix)
     finally:
         owner.close()
+
+
+def add_topic(connection: Connection, topic: Topic) -> None:
+    config = connection.client_config() | {"allow.auto.create.topics": True}
+    with closing(Producer(config)) as producer:
+        producer.list_topics(topic.under(connection.prefix), timeout=_TIMEOUT_S)

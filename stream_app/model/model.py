@@ -196,7 +196,7 @@ class Model:
         merits = np.log(named + 1e-3) + np.where(
             self.reported, weighted / own[:, -1:], _BACKGROUND_ODDS
         )
-        # Whatever fills most of a recording, a class that is present goes before those that are not.
+        # Whatever fills most of a recording, a class that is present goes before the others.
         beaten = found.present.any(axis=1, keepdims=True) & ~found.present
         lead = np.where(found.present, merits, -np.inf).max(axis=1, keepdims=True)
         memberships = softmax(np.where(beaten, np.minimum(merits, lead - 1), merits))

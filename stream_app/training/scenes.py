@@ -26,7 +26,7 @@ _UNIT = np.float32(1 / 1024)  # no feature reaches ±32, and none needs more tha
 _MOST_BAGS_IN_A_BATCH = 256
 _POSITIVE_SHARE = 0.55
 # Recorded scenes against synthetic ones. Among many classes, mixing blurs which lives where.
-_RECORDED_ODDS = (1, 0.3), (64, 1.0)
+_CLASS_COUNTS, _RECORDED_ODDS = (1, 64), (0.3, 1.0)
 _EVENING = 0.6  # 1 would draw every class as often as any other, however few its examples
 
 
@@ -54,7 +54,7 @@ class Lessons(NamedTuple):
         chances = _POSITIVE_SHARE * wanted / (wanted.sum() or 1)
         chances += (1 - _POSITIVE_SHARE) / len(bags)
         real = self.scenes[bags] < recorded
-        odds = np.interp(self.targets.shape[1], *zip(*_RECORDED_ODDS, strict=True))
+        odds = np.interp(self.targets.shape[1], _CLASS_COUNTS, _RECORDED_ODDS)
         chances[real] *= odds * chances[~real].sum() / chances[real].sum() or 1
         # Single cells and long bags go in batches of their own, which need no padding.
         kinds = [rows for rows in map(np.flatnonzero, (sizes == 1, sizes > 1)) if len(rows)]

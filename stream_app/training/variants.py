@@ -63,7 +63,7 @@ class Variants:
         return Variant(self._variant(samples, excerpt.rate, 1).stretch, speed)
 
     def _held(self, excerpt: Excerpt, random: np.random.Generator) -> list[Variant]:
-        """As if the channels that may be held were sent seldom, so that their steps are familiar."""
+        """As if the channels that may be held were sent seldom, to learn their steps."""
         extractor = self._extractor
         assert isinstance(extractor, SensorExtractor)
         if extractor.whole or not any(extractor.hold_steps):

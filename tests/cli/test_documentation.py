@@ -41,8 +41,8 @@ def desk(write_songs, tmp_path_factory):
 
 
 def test_the_offline_commands_run(desk):
-    pages = [page for page in PAGES if page.name != "find.md"]  # tests/search runs that one
     """Each once, but not those on reviews, sensor tables or networks that the desk lacks."""
+    pages = [page for page in PAGES if page.name != "find.md"]  # tests/search runs that one
     examples = [
         words
         for words in dict.fromkeys(tuple(words) for page in pages for words in commands(page))
