@@ -138,6 +138,16 @@ def publish(connection, chunks, **settings):
     assert producer.flush(PATIENCE_S) == 0
 
 
+def _answer(question):
+    """A partition or a group that is new, or is moving, has no leader for a moment."""
+
+    def ask():
+        with suppress(KafkaException):
+            return [question()]
+
+    return wait_for(ask, "Kafka's answer")[0]
+
+
 class Observer:
     """Sees the topics under a connection's prefix, and the default group's commits."""
 
@@ -160,18 +170,12 @@ class Observer:
         self._consumer.close()
 
     def ends(self, topic=Topic.CHUNKS):
-        def ask():
-            with suppress(KafkaException):  # a partition that is new, or moving, has no leader
-                marks = [
-                    self._consumer.get_watermark_offsets(p, 5) for p in self._partitions(topic)
-                ]
-                return ([end for _, end in marks],)
-
-        return wait_for(ask, "the ends of the partitions")[0]
+        marks = self._consumer.get_watermark_offsets
+        return _answer(lambda: [marks(partition, 5)[1] for partition in self._partitions(topic)])
 
     def committed(self):
-        partitions = self._consumer.committed(self._partitions(Topic.CHUNKS), PATIENCE_S)
-        return [max(0, partition.offset) for partition in partitions]
+        found = _answer(lambda: self._consumer.committed(self._partitions(Topic.CHUNKS), 30))
+        return [max(0, partition.offset) for partition in found]
 
     def is_all_acked(self):
         return self.committed() == self.ends()
