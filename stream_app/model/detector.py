@@ -21,6 +21,7 @@ WHOLE_WINDOW = "whole window"
 NEIGHBOURS = "nearest neighbours"
 NEVER = -20.0  # log odds
 _USUAL_EXCESS = 1.0  # in spreads; only sounds stranger than this are held against a class
+_PAST_LIMIT = 2.0  # log odds a spread
 _RIVAL_PLACE = 1.5  # places whose log odds come this near the best one's belong to the same call
 
 
@@ -65,9 +66,9 @@ class Findings(NamedTuple):
 class Detector:
     """`weights`, `present` and `absent` have an entry for each finder, and then one for the k-NNs.
 
-    Log odds fall by `wariness` for each spread that a window is stranger than usual. The T-step is
-    the median of the last `span` moments. An event must reach its threshold, and lasts while its
-    log odds stay within `slack` of that.
+    Log odds fall by `wariness` for each spread that a window is stranger than usual, and faster
+    past `limit`. The T-step is the median of the last `span` moments. An event must reach its
+    threshold, and lasts while its log odds stay within `slack` of that.
     """
 
     finders: tuple[Finder, ...]
@@ -78,6 +79,7 @@ class Detector:
     wariness: float
     span: int
     slack: float
+    limit: float = np.inf
 
     @cached_property
     def rows(self) -> tuple[str, ...]:
@@ -96,13 +98,11 @@ class Detector:
         odds[description.levels[owners] == 0] = NEVER
         located = [place for place, view in enumerate(heard) if view.extents_hz is not None]
         sharpest = max(located, key=lambda place: (len(rows[place]), self.weights[place]))
-        return Findings(
-            odds, owners, rows, heard[sharpest], np.exp(-self.wariness * unusual(excess))
-        )
+        return Findings(odds, owners, rows, heard[sharpest], np.exp(-self._doubt(excess)))
 
     def fuse(self, rows: list[Floats], owners: Ints, excess: Floats) -> Floats:
         offset = self.bias - float(self.weights @ (self.present + self.absent)) / 2
-        by_window = (offset - self.wariness * unusual(excess))[:, None]
+        by_window = (offset - self._doubt(excess))[:, None]
         by_moment: Floats | float = 0.0
         for row, weight in zip(rows, self.weights.tolist(), strict=True):
             if len(row) == len(excess):
@@ -111,6 +111,12 @@ class Detector:
                 by_moment = by_moment + weight * row
         odds: Floats = by_window.astype(np.float32)[owners] + by_moment
         return odds
+
+    def _doubt(self, excess: Floats) -> Floats:
+        doubt: Floats = self.wariness * unusual(excess) + _PAST_LIMIT * np.maximum(
+            excess - self.limit, 0
+        )
+        return doubt
 
 
 def counted(row: Floats, owners: Ints) -> Floats:

@@ -59,7 +59,7 @@ PARTS: Table = {
     ),
     "sound": (AudioExtractor, f"{_WINDOWS} moments views fine-bands fine-knee centred encoder"),
     "encoder": (Encoder, "place digest rate"),
-    "detector": (Detector, "finders weights present absent bias wariness span slack"),
+    "detector": (Detector, "finders weights present absent bias wariness span slack limit"),
     "finder": (Finder, "view network"),
     "network": (Network, "hidden hidden-bias output output-bias"),
     "sensors": (

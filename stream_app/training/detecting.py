@@ -28,6 +28,9 @@ from stream_app.training.table import THREADS
 _LOCATING = "band songs", "call shapes"
 _PRIOR_BIAS = -1.0  # finders are shown far more calls than a real recording holds
 _PRIOR_THRESHOLD = 0.5
+# In spreads. A tag does not say which part of a clip is the animal, so a finder may take the hiss
+# behind it for the class; held-out songs and choruses are hardly ever this strange.
+_STRANGEST_SONG = 2.5
 # For a song and for a short call, which leaves most of its window to a site that may well be new.
 _PRIOR_WARINESS = 1.0, 0.5
 
@@ -64,6 +67,8 @@ def with_detector(
         everything = np.ones(len(scenes.folds), bool)
         networks = pool.map(lambda view: fit_network(scenes, view, everything), views)
         detector = replace(detector, finders=tuple(map(Finder, views, networks, strict=True)))
+    if not fine:
+        detector = replace(detector, limit=_STRANGEST_SONG)
     return replace(
         model,
         extractor=replace(extractor, views=tuple(v for v in views if v != WHOLE_WINDOW)),
