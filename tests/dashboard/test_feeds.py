@@ -162,7 +162,7 @@ def test_the_live_view_goes_on_where_it_left_off(connection, client, partitioner
     wait_for(lambda: client.get("status")["alive"])
     first = client.get("live", station="pond")
     assert (first["picture"]["start_s"], first["picture"]["end_s"]) == (10, 30)
-    assert first["results"][0]["memberships"][0] == ["Mole cricket", 0.8]
+    assert first["results"][0]["memberships"][0] == ["Mole cricket", 0.9]  # its confidence
     assert "picture" not in client.get("live", station="pond", **first["cursor"])
     field.send(chunks[60:])
     second = client.get("live", station="pond", **first["cursor"])

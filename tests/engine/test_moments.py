@@ -52,7 +52,7 @@ def test_a_reader_from_the_held_offset_gives_every_later_record_and_invents_none
 @pytest.mark.parametrize("per", ["window", "event"])
 def test_parts_add_up_to_the_whole(model, notes, per):
     sound = Sound(notes, CRICKET_RATE)
-    parts = plan_parts(model, sound, 2.5)
+    parts = plan_parts(model.extractor, sound, 2.5)
     in_parts = [record for part in parts for record in replay(model, sound, "x", per, part)]
     assert in_parts == list(replay(model, sound, "x", per))
 
