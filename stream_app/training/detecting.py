@@ -31,6 +31,7 @@ _PRIOR_THRESHOLD = 0.5
 # In spreads. A tag does not say which part of a clip is the animal, so a finder may take the hiss
 # behind it for the class; held-out songs and choruses are hardly ever this strange.
 _STRANGEST_SONG = 2.5
+_CROWDING = 0.4  # in log odds: mixtures hold more faint singers than recordings do
 # For a song and for a short call, which leaves most of its window to a site that may well be new.
 _PRIOR_WARINESS = 1.0, 0.5
 
@@ -68,7 +69,7 @@ def with_detector(
         networks = pool.map(lambda view: fit_network(scenes, view, everything), views)
         detector = replace(detector, finders=tuple(map(Finder, views, networks, strict=True)))
     if not fine:
-        detector = replace(detector, limit=_STRANGEST_SONG)
+        detector = replace(detector, limit=_STRANGEST_SONG, bias=detector.bias - _CROWDING)
     return replace(
         model,
         extractor=replace(extractor, views=tuple(v for v in views if v != WHOLE_WINDOW)),
