@@ -121,6 +121,15 @@ class Rig(ExitStack):
 
     def _kill_broker(self):
         node = self._random.choice(self.cluster.nodes)
+        admin = node.admin()
+
+        def are_in_sync():
+            topics = admin.list_topics(timeout=PATIENCE_S).topics.values()
+            partitions = [one for topic in topics for one in topic.partitions.values()]
+            return all(len(one.isrs) == len(one.replicas) for one in partitions)
+
+        # With a replica still catching up, the two that are left could take no writes.
+        self._wait(are_in_sync, "every replica to be in sync")
         node.kill()
         if len(self.cluster.nodes) >= 3:
             self._settle()  # without it

@@ -29,7 +29,7 @@ def test_no_change_to_a_cluster_of_three_loses_a_result(cricket_model_path, tmp_
         for name, topic in node.admin().list_topics(timeout=60).topics.items():
             assert {len(partition.replicas) for partition in topic.partitions.values()} == {3}
             assert name.startswith("__") or node.settings_of(name)["min.insync.replicas"] == "2"
-        for change in (*CHANGES, "kill_broker"):
+        for change in ("kill_broker", *CHANGES):
             rig.inflict(change)
         counts, examples = rig.verdict()
         assert not examples
