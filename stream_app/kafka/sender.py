@@ -3,11 +3,12 @@
 import logging
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Self
+from itertools import count
+from typing import NamedTuple, Self
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
@@ -27,6 +28,8 @@ from stream_app.kafka.topics import (
 from stream_app.model.inputs import Chunk, Readings
 
 FIRST_CONTACT_S = 20.0
+_PURGE_S = 5.0
+_PURGED = KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT
 _MESSAGE_OVERHEAD = 1024  # what a queued message costs beside its value
 _MOST_BYTES_FOR_SEND = 8 * 2**20
 _NO_QUEUE_LIMIT = {  # Sender bounds the queue itself
@@ -35,6 +38,14 @@ _NO_QUEUE_LIMIT = {  # Sender bounds the queue itself
 }
 
 log = logging.getLogger(__name__)
+
+
+class _Queued(NamedTuple):
+    number: int
+    stream: str
+    run: str
+    end: bool
+    message: messages.Message
 
 
 class DeliveryError(SinkError):
@@ -62,7 +73,8 @@ class Sender:
         self._changed = threading.Condition()  # guards everything below
         self._pending: Counter[str] = Counter()
         self._pending_bytes = 0
-        self._early: deque[tuple[Chunk | Readings, messages.Message]] = deque()  # until connected
+        self._early: list[_Queued] = []  # until connected
+        self._numbers = count()
         self._n_partitions = 0
         self._partitions: dict[tuple[str, str], int] = {}  # of the open runs
         self._progress_at = time.monotonic()
@@ -71,9 +83,7 @@ class Sender:
         self._dropping: set[str] = set()
         self._fatal: DeliveryError | None = None
         self._connected = self._closing = self._closed = False
-        self._producer = Producer(
-            connection.client_config(error_cb=self._on_error) | PRODUCER_CONFIG | _NO_QUEUE_LIMIT
-        )
+        self._producer = self._new_producer()
         threading.Thread(target=self._serve, name="deliveries", daemon=True).start()
 
     def __enter__(self) -> Self:
@@ -148,18 +158,23 @@ class Sender:
             self._progress_at = time.monotonic()
         self._pending[piece.stream] += 1
         self._pending_bytes += _cost(message)
+        queued = _Queued(next(self._numbers), piece.stream, piece.run, piece.end, message)
         if self._connected:
-            self._produce(piece, message)
+            self._produce(queued)
         else:
-            self._early.append((piece, message))
+            self._early.append(queued)
         if piece.end:
             self._last_of_run.pop((piece.stream, piece.run), None)
         else:
             self._last_of_run[piece.stream, piece.run] = piece
 
-    def _produce(self, piece: Chunk | Readings, message: messages.Message) -> None:
-        report = partial(self._on_delivery, piece.stream, _cost(message))
-        key, value, headers = message
+    def _new_producer(self) -> Producer:
+        config = self.connection.client_config(error_cb=self._on_error)
+        return Producer(config | PRODUCER_CONFIG | _NO_QUEUE_LIMIT)
+
+    def _produce(self, piece: _Queued) -> None:
+        report = partial(self._on_delivery, piece)
+        key, value, headers = piece.message
         partition = self._partitions.pop((piece.stream, piece.run), None)
         if partition is None or partition >= self._n_partitions:
             partition = partition_of(key, self._n_partitions)
@@ -195,17 +210,29 @@ class Sender:
                 except BrokerUnreachable:
                     self._note_outage()
             keeper.start()
+            topic_id = None
             while not self._closed:
                 self._producer.poll(0.1)
                 found = keeper.found.get(self.topic)
-                if found and found.partitions != self._n_partitions:
+                if found and topic_id not in (None, found.id):
+                    self._replace_producer(found.partitions)
+                elif found and found.partitions != self._n_partitions:
                     self._count_partitions()
+                topic_id = found.id if found else topic_id
         except StridulaError as refusal:
             self._fatal = DeliveryError(str(refusal))
         except KafkaException as failure:
             self._fatal = DeliveryError(f"Kafka takes no more messages: {failure.args[0].str()}")
         finally:
             keeper.close()
+
+    def _replace_producer(self, n_partitions: int) -> None:
+        """For a topic that was made again: the old one may keep to the old topic's leaders."""
+        with self._changed:
+            self._producer.purge(in_queue=True, in_flight=True, blocking=True)
+            self._producer.flush(_PURGE_S)
+            self._producer = self._new_producer()
+            self._release_early(n_partitions)
 
     def _count_partitions(self) -> None:
         """Through the producer, which refuses a partition that it has not heard of itself."""
@@ -217,11 +244,16 @@ class Sender:
         with self._changed:
             self._n_partitions = n_partitions
             self._connected, self._progress_at = True, time.monotonic()
-            while self._early:
-                self._produce(*self._early.popleft())
+            early, self._early = sorted(self._early), []
+            for piece in early:
+                self._produce(piece)
 
-    def _on_delivery(self, stream: str, cost: int, error: KafkaError | None, _: object) -> None:
+    def _on_delivery(self, piece: _Queued, error: KafkaError | None, _: object) -> None:
+        stream, cost = piece.stream, _cost(piece.message)
         with self._changed:
+            if error is not None and error.code() in _PURGED:
+                self._early.append(piece)
+                return
             self._pending[stream] -= 1
             if not self._pending[stream]:
                 del self._pending[stream]

@@ -157,4 +157,6 @@ def test_it_runs_on_the_embedded_cluster(cricket_model, cricket_model_path, tmp_
 
 def test_the_published_schemas_are_current():
     published = {path.name: json.loads(path.read_text()) for path in ROOT.glob("docs/schemas/*")}
-    assert published == json.loads(json.dumps(schemas())), "run: python -m tests.support.schemas docs/schemas"
+    assert published == json.loads(json.dumps(schemas())), (
+        "run: python -m tests.support.schemas docs/schemas"
+    )
