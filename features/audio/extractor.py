@@ -84,11 +84,14 @@ class AudioExtractor(Extractor):
 
     def _describe(self, stretches: Sequence[Stretch]) -> tuple[list[Floats], Floats]:
         windows = self.windows(stretches)
-        return [AUDIO_FEATURES[name](windows) for name in self.features], windows.levels
+        return self._features(windows), windows.levels
+
+    def _features(self, windows: AudioWindows) -> list[Floats]:
+        return [AUDIO_FEATURES[name](windows) for name in self.features]
 
     def _description(self, stretches: Sequence[Stretch]) -> Description:
         windows, moments = self.windows(stretches), self._moments(stretches)
-        vectors = np.hstack([AUDIO_FEATURES[name](windows) for name in self.features], dtype="f4")
+        vectors = np.hstack(self._features(windows), dtype="f4")
         scene = Scene(windows, moments, *self.edges_hz)
         views = {name: VIEWS[name](scene) for name in self.views if name != ENCODER}
         if self.encoder and ENCODER in self.views:

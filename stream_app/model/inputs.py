@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
@@ -60,10 +60,6 @@ class Readings(Struct, frozen=True, kw_only=True):
     start: bool = False
     end: bool = False
     position: Position | None = None
-
-    @property
-    def first_time(self) -> datetime | None:
-        return datetime.fromtimestamp(self.times[0], UTC) if self.utc else None
 
 
 type Samples = Chunk | Readings
